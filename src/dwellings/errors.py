@@ -1,0 +1,2 @@
+class DwellingsError(Exception):
+    """A fault that the user can mend. The message names the cause and, if known, the fix."""

@@ -1,0 +1,112 @@
+"""Polygons that travel with their CRS and attributes."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+from pyproj import CRS, Transformer
+
+WGS84 = CRS.from_epsg(4326)
+
+
+@dataclass(frozen=True)
+class Layer:
+    shapes: np.ndarray  # of shapely geometries
+    crs: CRS
+    fields: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, rows: Any) -> "Layer":
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        return Layer(self.shapes[rows], self.crs, fields)
+
+    def to(self, crs: CRS) -> "Layer":
+        return Layer(reproject(self.shapes, self.crs, crs), crs, self.fields)
+
+    def with_fields(self, **fields: Any) -> "Layer":
+        added = {name: np.asarray(values) for name, values in fields.items()}
+        return Layer(self.shapes, self.crs, self.fields | added)
+
+    def union(self) -> shapely.Geometry:
+        return polygonal(shapely.union_all(self.shapes))
+
+    def metric_crs(self) -> CRS:
+        """A plane around the layer in which lengths and areas are true ground metres."""
+        if not len(self):
+            return self.crs
+        return metric_crs(shapely.box(*shapely.total_bounds(self.shapes)), self.crs)
+
+    def areas_m2(self) -> np.ndarray:
+        return shapely.area(self.to(self.metric_crs()).shapes)
+
+
+def layer_of(shape: shapely.Geometry, crs: CRS) -> Layer:
+    """One row for each polygon of an area."""
+    return Layer(shapely.get_parts(polygonal(shape)), crs)
+
+
+@lru_cache(maxsize=64)
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def reproject(shapes: Any, source: CRS, target: CRS) -> Any:
+    if source.srs == target.srs:
+        return shapes
+    move = _transformer(source.srs, target.srs).transform
+    moved = shapely.transform(shapes, move, interleaved=False)
+    if not np.isfinite(shapely.bounds(moved)).all():
+        return moved
+    return mend(moved)
+
+
+def mend(shapes: Any) -> Any:
+    """Rounding can push rings that only touched across each other."""
+    many = np.array(shapes, dtype=object, ndmin=1)
+    broken = ~shapely.is_valid(many)
+    many[broken] = shapely.make_valid(many[broken], method="structure", keep_collapsed=False)
+    return many if isinstance(shapes, np.ndarray) else many[0]
+
+
+def metric_crs(around: shapely.Geometry, crs: CRS) -> CRS:
+    centre = reproject(around.envelope.centroid, crs, WGS84)
+    return _equal_area(round(centre.x, 2), round(centre.y, 2))
+
+
+@lru_cache(maxsize=64)
+def _equal_area(longitude: float, latitude: float) -> CRS:
+    return CRS(f"+proj=laea +lat_0={latitude} +lon_0={longitude} +datum=WGS84 +units=m")
+
+
+def area_m2(shape: shapely.Geometry, crs: CRS) -> float:
+    return 0.0 if shape.is_empty else reproject(shape, crs, metric_crs(shape, crs)).area
+
+
+def apply_affine(shapes: Any, transform: Affine) -> Any:
+    matrix = np.array(transform).reshape(3, 3)
+    return shapely.transform(shapes, lambda xy: xy @ matrix[:2, :2].T + matrix[:2, 2])
+
+
+def polygonal(shape: shapely.Geometry) -> shapely.MultiPolygon:
+    """Without the lines and points that an overlay leaves where two areas only touch."""
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
+
+
+def cut(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+    """Each shape's part inside the area, row for row; empty where there is none."""
+    shapely.prepare(area)
+    result = shapes.copy()
+    crossing = np.flatnonzero(~shapely.contains(area, shapes))
+    touches = shapely.intersects(area, shapes[crossing])
+    result[crossing[~touches]] = shapely.Polygon()
+    crossing = crossing[touches]
+    result[crossing] = shapely.intersection(shapes[crossing], area)
+    for row in crossing[shapely.get_type_id(result[crossing]) != shapely.GeometryType.POLYGON]:
+        result[row] = polygonal(result[row])
+    return result

@@ -1,0 +1,183 @@
+"""One raster file: its checks, the ground it really shows, and its pixels."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+from pyproj import CRS
+from rasterio.enums import MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from dwellings.errors import DwellingsError
+from dwellings.geodata.bands import alpha_band, choose_bands
+from dwellings.geodata.grid import Window, polygonise
+from dwellings.geodata.layer import WGS84, apply_affine, metric_crs, reproject
+
+RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".png", ".jpg", ".jpeg", ".img", ".ntf")
+MAX_SIDE_PX = 500_000
+BLACK_FILL_M = 20.0  # pure black this wide is fill; anything narrower may be a shadow
+SPECK_M2 = 2.0  # gaps smaller than a hut hide nothing
+CHUNK_PX = 2048
+BLOCK_CACHE_BYTES = 128 * 2**20  # GDAL's default is a share of all memory
+
+
+@contextmanager
+def open_raster(source: str | Path, name: str | Path | None = None) -> Iterator[DatasetReader]:
+    """Open a georeferenced raster. Any read fault inside the block names the file."""
+    name = name or source
+    try:
+        with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES, GDAL_ERROR_ON_LIBJPEG_WARNING=True):
+            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+                raster = rasterio.open(source)
+            with raster:
+                _check_georeference(raster, name)
+                yield raster
+    except RasterioError as error:
+        cause = error.__cause__ or error
+        raise DwellingsError(f"{name} is damaged or is not a raster: {cause}") from error
+
+
+def _check_georeference(raster: DatasetReader, name: str | Path) -> None:
+    if raster.transform.is_identity or raster.transform.is_degenerate:
+        raise DwellingsError(f"{name} has no georeference. Georeference or orthorectify it first.")
+    if not raster.crs or not (raster.crs.is_geographic or raster.crs.is_projected):
+        raise DwellingsError(
+            f"{name} has no CRS, so its georeference is incomplete. "
+            "Assign one, as in: gdal_translate -a_srs EPSG:32636."
+        )
+    if max(raster.shape) > MAX_SIDE_PX:
+        raise DwellingsError(
+            f"{name} is {raster.width:,} × {raster.height:,} px; the limit is {MAX_SIDE_PX:,} a side."
+        )
+
+
+class Raster:
+    def __init__(self, path: Path, bands: Sequence[int] | None = None, pan: Path | None = None):
+        self.path = path
+        self.source = _pansharpened(path, bands, pan) if pan else str(path.absolute())
+        with open_raster(self.source, path) as raster:
+            self.bands = (1, 2, 3) if pan else choose_bands(raster, bands)
+            self.alpha = alpha_band(raster)
+            self.crs = CRS(raster.crs.to_wkt())
+            self.transform: Affine = raster.transform
+            self.window = Window(0, 0, raster.width, raster.height)
+            self.dtype: str = raster.dtypes[self.bands[0] - 1]
+            self.files = [Path(file) for file in raster.files]
+        self.outline = apply_affine(self.window.box, self.transform)
+        centre = reproject(self.outline.centroid, self.crs, WGS84)
+        if not (abs(centre.x) <= 360 and abs(centre.y) <= 90):
+            raise DwellingsError(f"{path}: its coordinates do not fit its CRS, {self.crs.name}.")
+        self.pixel_size_m = max(self.ground_lengths(*self.transform.column_vectors[:2]))
+
+    def ground_lengths(self, *steps: tuple[float, float]) -> list[float]:
+        """The metres that each step in CRS units covers, at the raster's centre."""
+        centre = np.array(self.outline.centroid.coords[0])
+        lines = shapely.linestrings([[centre, centre + step] for step in steps])
+        lengths = shapely.length(reproject(lines, self.crs, metric_crs(self.outline, self.crs)))
+        return lengths.tolist()
+
+    def read(self, window: Window, shrink: int = 1) -> np.ndarray:
+        """Raw values as (band, row, column), averaged over `shrink` pixels a side."""
+        shape = [math.ceil(side / shrink) for side in window.shape]
+        with open_raster(self.source, self.path) as raster:
+            return raster.read(
+                self.bands,
+                window=_ranges(window),
+                out_shape=(len(self.bands), *shape),
+                resampling=Resampling.average,
+            )
+
+    def survey(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each chunk that shows ground: raw values, which are valid, and pixel polygons."""
+        fill_px = max(3, round(BLACK_FILL_M / self.pixel_size_m)) | 1
+        with open_raster(self.source, self.path) as raster:
+            for chunk in self.window.split(CHUNK_PX):
+                if _is_unwritten(raster, chunk):
+                    continue
+                padded = chunk.grown(fill_px).within(self.window)
+                values = raster.read(self.bands, window=_ranges(padded))
+                valid = self._valid(raster, padded, values, fill_px)
+                rows = slice(chunk.top - padded.top, chunk.bottom - padded.top)
+                columns = slice(chunk.left - padded.left, chunk.right - padded.left)
+                valid = valid[rows, columns]
+                if valid.any():
+                    yield values[:, rows, columns], valid, self._outlines(valid, chunk)
+
+    def _valid(
+        self, raster: DatasetReader, window: Window, values: np.ndarray, fill_px: int
+    ) -> np.ndarray:
+        black = ~values.any(axis=0)
+        if black.all():
+            return ~black
+        valid = np.ones(window.shape, bool)
+        if black.sum() >= fill_px:
+            # Beyond the edge counts as black, so that a thin collar is found too.
+            padded = np.pad(black.view(np.uint8), fill_px, constant_values=1)
+            fill = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((fill_px, fill_px), np.uint8))
+            valid &= fill[fill_px:-fill_px, fill_px:-fill_px] == 0
+        if values.dtype.kind == "f":
+            valid &= np.isfinite(values).all(axis=0)
+        if self.alpha:
+            valid &= raster.read(self.alpha, window=_ranges(window)) > 0
+        if not {MaskFlags.all_valid, MaskFlags.alpha} & {*raster.mask_flag_enums[self.bands[0] - 1]}:
+            with warnings.catch_warnings(action="ignore"):  # about nodata shadowing alpha
+                valid &= raster.read_masks(self.bands, window=_ranges(window)).any(axis=0)
+        return valid
+
+    def _outlines(self, valid: np.ndarray, chunk: Window) -> np.ndarray:
+        if valid.all():
+            return np.array([chunk.box])
+        _, gaps, sizes, _ = cv2.connectedComponentsWithStats((~valid).view(np.uint8))
+        speck = sizes[:, cv2.CC_STAT_AREA] * self.pixel_size_m**2 < SPECK_M2
+        return polygonise((valid | speck[gaps]).view(np.uint8), chunk.origin)[0]
+
+
+def _ranges(window: Window) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (window.top, window.bottom), (window.left, window.right)
+
+
+def _is_unwritten(raster: DatasetReader, chunk: Window) -> bool:
+    """Whether a sparse GeoTIFF stores no block for this chunk, which saves reading it."""
+    if raster.driver != "GTiff":
+        return False
+    height, width = raster.block_shapes[0]
+    return not any(
+        raster.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", bidx=1)
+        for row in range(chunk.top // height, (chunk.bottom - 1) // height + 1)
+        for column in range(chunk.left // width, (chunk.right - 1) // width + 1)
+    )
+
+
+def _pansharpened(colour: Path, bands: Sequence[int] | None, pan: Path) -> str:
+    """A virtual raster in which GDAL sharpens the colour bands with the panchromatic one."""
+    coarse, sharp = Raster(colour, bands), Raster(pan)
+    if len(coarse.bands) != 3 or len(sharp.bands) != 1:
+        raise DwellingsError(f"To pan-sharpen, {colour} needs colour bands and {pan} just one.")
+    if coarse.crs != sharp.crs or not coarse.outline.intersects(sharp.outline):
+        raise DwellingsError(f"{colour} and {pan} must share their CRS and their ground.")
+
+    def band(raster: Raster, number: int) -> str:
+        name = escape(raster.source)
+        return f"<SourceFilename>{name}</SourceFilename><SourceBand>{number}</SourceBand>"
+
+    spectral = "".join(
+        f'<SpectralBand dstBand="{place}">{band(coarse, number)}</SpectralBand>'
+        for place, number in enumerate(coarse.bands, 1)
+    )
+    with open_raster(pan) as raster:
+        nodata = raster.nodata or 0
+    return (
+        '<VRTDataset subClass="VRTPansharpenedDataset"><PansharpeningOptions>'
+        f"<NoData>{nodata}</NoData><SpatialExtentAdjustment>Intersection</SpatialExtentAdjustment>"
+        f"<PanchroBand>{band(sharp, sharp.bands[0])}</PanchroBand>{spectral}"
+        "</PansharpeningOptions></VRTDataset>"
+    )
