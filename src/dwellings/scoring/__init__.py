@@ -1,0 +1,1 @@
+"""The one scorer: two polygon layers and an area in, every metric out."""

@@ -1,0 +1,55 @@
+"""Which polygons of two layers are the same object. Shapes lie in one plane."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+
+class Overlaps(NamedTuple):
+    """Every pair of polygons that share area."""
+
+    first: np.ndarray  # rows of the first layer
+    second: np.ndarray
+    pieces: np.ndarray  # the shared geometry
+    area: np.ndarray
+    iou: np.ndarray
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
+    rows, others = shapely.STRtree(second).query(first)
+    pieces = shapely.intersection(first[rows], second[others])
+    shared = shapely.area(pieces)
+    union = shapely.area(first)[rows] + shapely.area(second)[others] - shared
+    real = shared > 1e-9 * union
+    return Overlaps(rows[real], others[real], pieces[real], shared[real], shared[real] / union[real])
+
+
+def match(pairs: Overlaps, min_iou: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
+    """One-to-one rows of both layers with IoU above `min_iou`, taken best first."""
+    candidates = np.flatnonzero(pairs.iou > min_iou + 1e-9)
+    candidates = candidates[np.argsort(-pairs.iou[candidates], kind="stable")]
+    partner: dict[int, int] = {}
+    taken: set[int] = set()
+    rows, others = pairs.first[candidates].tolist(), pairs.second[candidates].tolist()
+    for row, other in zip(rows, others, strict=True):
+        if row not in partner and other not in taken:
+            partner[row] = other
+            taken.add(other)
+    return np.array(list(partner), int), np.array(list(partner.values()), int)
+
+
+def self_overlaps(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of rows within one layer whose interiors meet, the lower row first."""
+    rows, others = shapely.STRtree(shapes).query(shapes)
+    rows, others = rows[rows < others], others[rows < others]
+    meet = shapely.relate_pattern(shapes[rows], shapes[others], "T********")
+    return rows[meet], others[meet]
+
+
+def without_overlaps(shapes: np.ndarray) -> np.ndarray:
+    """Row for row, each shape less what earlier rows cover."""
+    result = shapes.copy()
+    for row, later in zip(*self_overlaps(shapes), strict=True):
+        result[later] = result[later].difference(shapes[row])
+    return result

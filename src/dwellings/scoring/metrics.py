@@ -1,0 +1,104 @@
+"""Gao's and Gella's measures, and intervals for them over tiles of ground."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dwellings.scoring.tally import COLUMNS
+
+RESAMPLES = 2000
+FEWEST_TILES = 5  # with dwellings; a bootstrap over fewer says nothing
+COUNTS = ("predicted", "reference", "true_objects", "false_objects", "missed_objects")
+
+
+class Interval(NamedTuple):
+    """An estimate with its 95% bounds, which are None when there are too few tiles."""
+
+    estimate: float
+    low: float | None
+    high: float | None
+
+
+def object_scores(true: Any, false: Any, missed: Any) -> dict[str, Any]:
+    """Gella's equations 7 to 10."""
+    return {
+        "correctness": _ratio(true, true + false),
+        "completeness": _ratio(true, true + missed),
+        "quality": _ratio(true, true + false + missed),
+        "object_f1": _harmonic(_ratio(true, true + false), _ratio(true, true + missed)),
+    }
+
+
+def scores(tallies: np.ndarray) -> dict[str, float]:
+    """Every metric of (tile, COLUMNS) tallies. A ratio of nothing to nothing is 0."""
+    values = _weighted_scores(tallies, np.ones(len(tallies)))
+    return {name: int(value) if name in COUNTS else float(value) for name, value in values.items()}
+
+
+def pooled_scores(scenes: Sequence[np.ndarray]) -> dict[str, float]:
+    """As `scores`, but one scene's overcount does not cancel another's undercount."""
+    result = scores(np.concatenate(scenes))
+    miscounted = sum(abs(each["predicted"] - each["reference"]) for each in map(scores, scenes))
+    return result | {"count_error": miscounted / max(result["reference"], 1)}
+
+
+def interval(tallies: np.ndarray, metric: str, baseline: np.ndarray | None = None) -> Interval:
+    """A metric or, paired tile by tile, its gain over a baseline on the same tiles.
+
+    Tiles are resampled. The spread is widened by Student's t, as there are often few.
+    """
+    from scipy.special import stdtrit
+
+    def measure(weights: np.ndarray) -> Any:
+        value = _weighted_scores(tallies, weights)[metric]
+        return value if baseline is None else value - _weighted_scores(baseline, weights)[metric]
+
+    count = len(tallies)
+    estimate = float(measure(np.ones(count)))
+    settled = int(np.count_nonzero(tallies[:, COLUMNS.index("reference")]))
+    if settled < FEWEST_TILES:
+        return Interval(estimate, None, None)
+    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    spread = measure(weights).std() * (settled / (settled - 1)) ** 0.5
+    half = float(stdtrit(settled - 1, 0.975) * spread)
+    return Interval(estimate, estimate - half, estimate + half)
+
+
+def _weighted_scores(tallies: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    total = dict(zip(COLUMNS, (weights @ tallies).T, strict=True))
+    tile = dict(zip(COLUMNS, tallies.T, strict=True))
+    shared, predicted, reference = total["shared_m2"], total["predicted"], total["reference"]
+    union = total["predicted_m2"] + total["reference_m2"] - shared
+    precision, recall = _ratio(shared, total["predicted_m2"]), _ratio(shared, total["reference_m2"])
+    background_iou = _ratio(total["ground_m2"] - union, total["ground_m2"] - shared)
+    tile_union = tile["predicted_m2"] + tile["reference_m2"] - tile["shared_m2"]
+    true, touching = total["matched"], total["predicted_touching"]
+    loose = object_scores(touching, predicted - touching, reference - total["reference_touched"])
+    return {
+        "precision": precision,
+        "recall": recall,
+        "f1": _harmonic(precision, recall),
+        "iou": _ratio(shared, union),
+        "two_class_mean_iou": (_ratio(shared, union) + background_iou) / 2,
+        "tile_mean_iou": _ratio(
+            weights @ _ratio(tile["shared_m2"], tile_union), weights @ (tile_union > 0)
+        ),
+        **object_scores(true, predicted - true, reference - true),
+        **{f"any_overlap_{name}": value for name, value in loose.items()},
+        "predicted": predicted,
+        "reference": reference,
+        "true_objects": true,
+        "false_objects": predicted - true,
+        "missed_objects": reference - true,
+        "count_bias": (predicted - reference) / np.maximum(reference, 1),
+        "count_error": np.abs(predicted - reference) / np.maximum(reference, 1),
+    }
+
+
+def _ratio(part: Any, whole: Any) -> Any:
+    return np.where(whole > 0, part / np.where(whole > 0, whole, 1), 0.0)[()]
+
+
+def _harmonic(first: Any, second: Any) -> Any:
+    return _ratio(2 * first * second, first + second)
