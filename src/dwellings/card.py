@@ -1,0 +1,88 @@
+"""The model folder: weights, the exported graph where there is one, and a JSON card."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from dwellings.errors import DwellingsError
+from dwellings.files import hash_value, read_json, write_json
+from dwellings.recipes import Recipe
+from dwellings.settings import Schema, validate
+
+FORMAT_VERSION = 1
+CARD, WEIGHTS, GRAPH, CURVES = "card.json", "weights.safetensors", "graph.onnx", "curves.json"
+Precision = Literal["fp32", "bf16"]
+
+
+class Thresholds(Schema):
+    confidence: float = 0.5  # the lowest score that is kept
+    mask: float = 0.5  # the lowest probability of a roof pixel
+    seed: float = 0.5  # U-Net: the lowest probability of a roof's core
+    size_m2: float = 1.0  # U-Net: the smallest core that makes a dwelling of its own
+    nms: float = 0.4  # Mask R-CNN: boxes that overlap by a higher IoU are one dwelling
+
+
+class Source(Schema):
+    """Labels to learn from: all of a set on training and validation ground, or a share."""
+
+    scene: str
+    labels: str
+    percent: float = 100
+
+
+class Lesson(Source):
+    """A source as it was really used."""
+
+    bands: Literal["rgb", "pan"]
+    synthetic: bool
+    image_hash: str
+    labels_hash: str
+    ground_hash: str
+    training_m2: float
+    training_dwellings: int
+    validation_dwellings: int
+
+
+class Card(Schema):
+    format_version: int = FORMAT_VERSION
+    recipe: Annotated[Recipe, Field(discriminator="kind")]
+    weights_hash: str
+    thresholds: Thresholds = Thresholds()
+    precision: Precision = "fp32"  # the lowest that was checked against fp32
+    trained_on: list[Lesson]
+    split: dict[str, Any]
+    seed: int
+    steps: int
+    base: "Card | None" = None  # the model that this one was fine-tuned from
+    commit: str | None = None
+
+    @property
+    def id(self) -> str:
+        """Equal for two folders exactly when they map alike."""
+        return hash_value([self.weights_hash, self.thresholds.model_dump(), self.precision])[:12]
+
+    @property
+    def pixel_size_m(self) -> float:
+        assert self.recipe.pixel_size_m  # settled before training
+        return self.recipe.pixel_size_m
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        """Everything learned from, the bases' too."""
+        return self.trained_on + (self.base.lessons if self.base else [])
+
+
+def read_card(folder: Path) -> Card:
+    try:
+        document = read_json(folder / CARD)
+        version = int(document["format_version"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DwellingsError(f"{folder} is not a model folder: no readable {CARD}.") from error
+    if version > FORMAT_VERSION:
+        raise DwellingsError(f"{folder} has format {version}. Upgrade dwellings to open it.")
+    return validate(Card, document, str(folder / CARD))
+
+
+def write_card(folder: Path, card: Card) -> None:
+    write_json(folder / CARD, card.model_dump(mode="json"))

@@ -1,0 +1,1 @@
+"""The one mapper: a raster and a model to polygons, window by window."""

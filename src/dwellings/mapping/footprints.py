@@ -1,0 +1,79 @@
+"""The map as users get it: footprints with their attributes, and the ground that was observed."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+from tqdm import tqdm
+
+from dwellings.errors import DwellingsError
+from dwellings.geodata.image import Image
+from dwellings.geodata.layer import Layer, area_m2, layer_of, polygonal
+from dwellings.geodata.output import write_layers
+from dwellings.geodata.sizes import SIZE_COLOURS, size_classes
+from dwellings.geodata.style import Style
+from dwellings.geodata.vectors import FOOTPRINTS_LAYER, OBSERVED_LAYER
+from dwellings.mapping.mapper import Mapper, Model
+from dwellings.mapping.probability import probability_writer
+
+AOI_MARGIN_M = 50  # so that roofs across the edge of the area are seen whole
+
+
+@dataclass(frozen=True)
+class Footprints:
+    dwellings: Layer  # area_m2, score, size_class, model, image
+    observed: Layer  # area_m2, model, image, date
+    unobserved_share: float  # of the area of interest or, without one, of the image's frame
+
+    def __len__(self) -> int:
+        return len(self.dwellings)
+
+    def write(self, path: Path) -> None:
+        styles = {
+            FOOTPRINTS_LAYER: Style("size_class", SIZE_COLOURS),
+            OBSERVED_LAYER: Style(f"'{OBSERVED_LAYER}'", {OBSERVED_LAYER: "#ffffff"}),
+        }
+        write_layers(path, {FOOTPRINTS_LAYER: self.dwellings, OBSERVED_LAYER: self.observed}, styles)
+
+
+def map_footprints(
+    model: Model,
+    image: Image,
+    *,
+    aoi: Layer | None = None,
+    probability: Path | None = None,
+    progress: bool = False,
+) -> Footprints:
+    """With an area of interest, a dwelling belongs to it if its middle does."""
+    image.check_sharp_enough(model.card.pixel_size_m)
+    wanted, within = image.outline, None
+    if aoi is not None:
+        wanted, around = aoi.union(), aoi.to(aoi.metric_crs())
+        within = Layer(shapely.buffer(around.shapes, AOI_MARGIN_M), around.crs).to(image.crs).union()
+    observed = image.observed if aoi is None else polygonal(image.observed & wanted)
+    if observed.is_empty:
+        raise DwellingsError(f"{image.name} shows none of the area of interest.")
+    mapper = Mapper(model, image, within)
+    origin = {"model": model.name, "image": image.name}
+    with ExitStack() as stack:
+        watch = probability and stack.enter_context(probability_writer(probability, mapper, origin))
+        found = mapper.each(lambda window: mapper.map_window(window, watch))
+        bar = tqdm(found, "mapping", len(mapper.windows), leave=False, disable=None if progress else True)
+        dwellings = mapper.finish(list(bar))
+    if aoi is not None:
+        shapely.prepare(wanted)
+        dwellings = dwellings[shapely.contains(wanted, shapely.point_on_surface(dwellings.shapes))]
+
+    def labelled(layer: Layer, **fields: np.ndarray) -> Layer:
+        names = {name: np.full(len(layer), value) for name, value in origin.items()}
+        return Layer(layer.shapes, layer.crs, {**fields, **names})
+
+    areas, ground = dwellings.areas_m2().round(2), layer_of(observed, image.crs)
+    scores = dwellings.fields["score"].round(3)
+    return Footprints(
+        labelled(dwellings, area_m2=areas, score=scores, size_class=size_classes(areas)),
+        labelled(ground, area_m2=ground.areas_m2().round(), date=np.full(len(ground), str(image.date or ""))),
+        max(0.0, 1 - area_m2(observed, image.crs) / area_m2(wanted, image.crs)),
+    )

@@ -1,0 +1,117 @@
+"""From a network's output for one window to a map of dwelling ids, and a score for each."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from dwellings.card import Thresholds
+
+
+class Output(Protocol):
+    def instances(
+        self, observed: np.ndarray, thresholds: Thresholds, pixel_m2: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(H, W) ids, 0 for open ground, and the scores that those ids index."""
+
+    def probability(self, observed: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+        """(H, W) bytes: how likely each pixel is roof, from 0 to 255."""
+
+
+@dataclass
+class Probabilities:
+    """A U-Net's output: (roof, and perhaps core; H, W) from 0 to 255."""
+
+    channels: np.ndarray
+
+    def instances(
+        self, observed: np.ndarray, thresholds: Thresholds, pixel_m2: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        roof = (self.channels[0] > int(thresholds.mask * 255)) & observed
+        if len(self.channels) == 1:
+            ids = _components(roof)
+        else:
+            cores = _components((self.channels[1] > int(thresholds.seed * 255)) & roof)
+            ids = _flood(cores, roof, thresholds.size_m2 / pixel_m2)
+        inside = np.flatnonzero(roof)
+        owners = ids.ravel()[inside]
+        sizes = np.maximum(np.bincount(owners), 1)
+        return ids, np.bincount(owners, self.channels[0].ravel()[inside]) / sizes / 255
+
+    def probability(self, observed: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+        return self.channels[0]
+
+
+def _components(mask: np.ndarray) -> np.ndarray:
+    return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
+
+
+def _flood(cores: np.ndarray, roof: np.ndarray, smallest_core_px: float) -> np.ndarray:
+    """A watershed on flat ground: cores spread over the roof until they meet.
+
+    Only the thin rims are visited. A roof without a core, such as a hut, is kept whole.
+    """
+    ids, roof = np.pad(cores, 1), np.pad(roof, 1)
+    flat, inside = ids.ravel(), np.flatnonzero(roof)
+    owners = flat[inside]
+    is_core = np.bincount(owners, minlength=1) >= smallest_core_px
+    is_core[0] = False
+    waiting = inside[~is_core[owners]]
+    flat[waiting] = 0
+    while True:
+        before = len(waiting)
+        for step in (1, -1, ids.shape[1], -ids.shape[1]):
+            flat[waiting] = reached = flat[waiting + step]
+            waiting = waiting[reached == 0]
+        if len(waiting) == before:
+            break
+    if len(waiting):
+        flat[waiting] = _components(roof & (ids == 0)).ravel()[waiting] + len(is_core)
+    return np.ascontiguousarray(ids[1:-1, 1:-1])
+
+
+@dataclass
+class Detections:
+    """Mask R-CNN's output, best first: (x0, y0, x1, y1) boxes, scores, and masks over the boxes."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    masks: np.ndarray
+    _pasted: dict[int, tuple[tuple[slice, slice], np.ndarray]] = field(default_factory=dict)
+
+    def instances(
+        self, observed: np.ndarray, thresholds: Thresholds, pixel_m2: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ids = np.zeros(observed.shape, np.int32)
+        for row in select(self.boxes, self.scores, thresholds).tolist():
+            place, probabilities = self._paste(row)
+            mask = probabilities > thresholds.mask
+            free = mask & (ids[place] == 0) & observed[place]
+            # Mostly covered by better detections: the same roof again, or a fragment of it.
+            if 2 * np.count_nonzero(free) > np.count_nonzero(mask):
+                ids[place][free] = row + 1
+        return ids, np.concatenate([[0], self.scores])
+
+    def probability(self, observed: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+        ids, scores = self.instances(observed, thresholds, 1)
+        return (scores * 255).round().astype(np.uint8)[ids]
+
+    def _paste(self, row: int) -> tuple[tuple[slice, slice], np.ndarray]:
+        if row not in self._pasted:
+            box, mask = self.boxes[row].astype(float), self.masks[row]
+            start, stop = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
+            scale = len(mask) / (box[2:] - box[:2])
+            shift = (start + 0.5 - box[:2]) * scale - 0.5
+            matrix = np.column_stack([np.diag(scale), shift])
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            pasted = cv2.warpAffine(mask, matrix, (stop - start).tolist(), flags=flags)
+            self._pasted[row] = np.s_[start[1] : stop[1], start[0] : stop[0]], pasted
+        return self._pasted[row]
+
+
+def select(boxes: np.ndarray, scores: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+    """The rows, best first, that pass the confidence threshold and non-maximum suppression."""
+    sized = np.column_stack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).astype(float)
+    real = np.where(sized[:, 2:].min(axis=1, initial=np.inf) >= 1, scores, 0)
+    return np.array(cv2.dnn.NMSBoxes(sized, real, thresholds.confidence, thresholds.nms), int)

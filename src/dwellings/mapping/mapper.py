@@ -1,0 +1,109 @@
+"""A model and an image to footprints."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import shapely
+
+from dwellings.card import Card, Precision, Thresholds, read_card
+from dwellings.geodata.grid import Grid, Window, polygonise
+from dwellings.geodata.image import Image
+from dwellings.geodata.layer import Layer, mend
+from dwellings.mapping.instances import Output
+from dwellings.mapping.outlines import clean_outlines
+from dwellings.mapping.runtime import Runtime, load_runtime
+from dwellings.mapping.stitch import Finds, stitch
+from dwellings.mapping.windows import plan_windows
+
+WINDOW_PX = 960
+MARGIN_PX = 32
+SMALLEST_M2 = 1.5
+
+T = TypeVar("T")
+
+
+class Model:
+    def __init__(
+        self, folder: Path, device: str = "auto", precision: Precision | None = None, version: str = ""
+    ):
+        self.folder, self.device = folder, device
+        self.card: Card = read_card(folder)
+        self.precision = precision or self.card.precision
+        # As outputs name it: the registry's version if it has one, and the id in any case.
+        self.name = f"{self.card.recipe.kind} {self.card.id}" + (f" v{version}" if version else "")
+        if any(lesson.synthetic for lesson in self.card.lessons):
+            self.name += " (synthetic training)"
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return load_runtime(self.folder, self.card, self.precision, self.device)
+
+
+class View(NamedTuple):
+    """What the network made of one window and the margin around it."""
+
+    window: Window
+    observed: np.ndarray
+    output: Output
+
+
+class Mapper:
+    """Maps the observed ground of an image, or the part of it `within` an area in its CRS."""
+
+    def __init__(
+        self,
+        model: Model,
+        image: Image,
+        within: shapely.Geometry | None = None,
+        window_px: int = WINDOW_PX,
+    ):
+        image.check_sharp_enough(model.card.pixel_size_m)
+        self.model, self.image = model, image
+        self.grid: Grid = image.grid(model.card.pixel_size_m)
+        area = image.observed if within is None else image.observed & within
+        self.windows = plan_windows(mend(self.grid.to_pixels(area)), window_px)
+
+    def run(self) -> Layer:
+        return self.finish(list(self.each(self.map_window)))
+
+    def each(self, work: Callable[[Window], T]) -> Iterator[T]:
+        with ThreadPoolExecutor(self.model.runtime.streams) as pool:
+            yield from pool.map(work, self.windows)
+
+    def map_window(self, window: Window, watch: Callable[[View], None] | None = None) -> Finds:
+        thresholds = self.model.card.thresholds
+        view = self.view(window, thresholds)
+        if watch:
+            watch(view)
+        return self.find(view, thresholds)
+
+    def view(self, window: Window, loosest: Thresholds) -> View:
+        stretch = self.model.card.recipe.stretch
+        pixels, observed = self.image.read(self.grid, window.grown(MARGIN_PX), stretch)
+        return View(window, observed, self.model.runtime(pixels, loosest))
+
+    def find(self, view: View, thresholds: Thresholds) -> Finds:
+        seen = view.window.grown(MARGIN_PX)
+        ids, scores = view.output.instances(view.observed, thresholds, self.grid.pixel_size_m**2)
+        inner = ids[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
+        wanted = np.zeros(len(scores) + 1, bool)
+        wanted[inner[inner > 0]] = True
+        shapes, numbers = polygonise(ids, seen.origin, wanted[ids])
+        # A detection's mask can fall into pieces. The largest is the roof.
+        by_size = np.argsort(-shapely.area(shapes), kind="stable")
+        kept = by_size[np.unique(numbers[by_size], return_index=True)[1]]
+        return Finds(view.window, seen, shapes[kept], scores[numbers[kept]])
+
+    def finish(self, found: Sequence[Finds], thresholds: Thresholds | None = None) -> Layer:
+        """Footprints in the image's CRS, with their `score`."""
+        thresholds = thresholds or self.model.card.thresholds
+        smallest_px = SMALLEST_M2 / self.grid.pixel_size_m**2
+        shapes, scores = stitch(found)
+        kept = (scores >= thresholds.confidence) & (shapely.area(shapes) >= smallest_px)
+        shapes, scores = clean_outlines(shapes[kept]), scores[kept]
+        footprints = Layer(mend(self.grid.to_map(shapes)), self.grid.crs, {"score": scores})
+        return footprints[shapely.area(shapes) > 0]

@@ -1,0 +1,68 @@
+"""Runs a model folder's network on pixels. On a CPU the U-Net needs no torch."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from dwellings.card import GRAPH, Card, Precision, Thresholds
+from dwellings.errors import DwellingsError
+from dwellings.mapping.instances import Output, Probabilities
+
+MOST_STREAMS = 4  # each holds a window's activations in memory
+
+
+class Runtime(Protocol):
+    streams: int  # how many threads are worth calling it from
+    precision: Precision
+
+    def __call__(self, pixels: np.ndarray, thresholds: Thresholds) -> Output:
+        """For (H, W, RGB) bytes. What the thresholds rule out may be left out."""
+
+
+def load_runtime(folder: Path, card: Card, precision: Precision, device: str = "auto") -> Runtime:
+    """Reduced precision is used only where the processor has it."""
+    has_no_gpu = device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
+    if card.recipe.kind == "unet" and has_no_gpu:
+        return GraphRuntime(folder / GRAPH, precision)
+    from dwellings.mapping.torch_runtime import TorchRuntime, choose_device
+
+    device = choose_device(device)
+    if card.recipe.kind == "unet" and device == "cpu":
+        return GraphRuntime(folder / GRAPH, precision)
+    return TorchRuntime(folder, card, precision, device)
+
+
+class GraphRuntime:
+    """OpenVINO, with a stream for each thread, so that one polygonises while another infers."""
+
+    def __init__(self, graph: Path, precision: Precision):
+        import openvino
+
+        core = openvino.Core()
+        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision: Precision = precision if has_bf16 else "fp32"
+        self.streams = min(os.cpu_count() or 1, MOST_STREAMS)
+        settings = {
+            "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[self.precision],
+            "NUM_STREAMS": self.streams,
+            "ENABLE_CPU_PINNING": False,
+        }
+        try:
+            self._model = core.compile_model(graph, "CPU", settings)
+        except RuntimeError as error:
+            raise DwellingsError(f"{graph} is missing or damaged.") from error
+        self._idle: list[openvino.InferRequest] = []
+
+    def __call__(self, pixels: np.ndarray, thresholds: Thresholds) -> Output:
+        try:
+            request = self._idle.pop()
+        except IndexError:
+            request = self._model.create_infer_request()
+        request.start_async(pixels[None], share_inputs=True)
+        request.wait()
+        channels = request.get_output_tensor().data[0].copy()
+        self._idle.append(request)
+        return Probabilities(channels)

@@ -1,0 +1,182 @@
+"""Turns scenes into the arrays of a job, and settles what a recipe leaves to the data."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from dwellings.card import Lesson, Source
+from dwellings.errors import DwellingsError
+from dwellings.geodata.completeness import check_labels_cover_image
+from dwellings.geodata.grid import Grid, cover, rasterise
+from dwellings.geodata.ground import Ground, Role
+from dwellings.geodata.layer import Layer, cut
+from dwellings.geodata.scene import Scene
+from dwellings.recipes import MaskRcnnRecipe, Recipe
+from dwellings.sheets import Use
+from dwellings.training.job import Job
+
+CHUNK_PX = 2048
+MAX_TRAINING_PX = 4_000_000_000
+ROOF_SIDE_PX = 22  # the median roof's side on the working grid
+PIXEL_SIZES_M = (0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.75, 1.0)
+USES: dict[Role, tuple[Use, Use]] = {
+    "train": (Use.TRAINING_IMAGE, Use.TRAINING),
+    "validation": (Use.VALIDATION_IMAGE, Use.VALIDATION),
+}
+
+
+class NothingToLearnError(DwellingsError):
+    """No labelled dwelling lies on a job's training ground."""
+
+
+class Preparer:
+    """Writes each array into `folder` once, however many jobs use it."""
+
+    def __init__(self, scenes: Sequence[Scene], ground: Ground, seed: int, folder: Path):
+        self.scenes = {scene.name: scene for scene in scenes}
+        if len(self.scenes) < len(scenes):
+            raise DwellingsError("Two scene folders have the same name. Rename one.")
+        self.ground, self.seed, self.folder = ground, seed, folder
+        self._areas: dict[tuple[Source, Role], shapely.Geometry] = {}
+        self._checked: set[tuple[str, str]] = set()
+
+    def job(self, name: str, recipe: Recipe, sources: Sequence[Source]) -> Job:
+        for source in sources:
+            scene = self.scenes[source.scene]
+            scene.labels(source.labels)
+            scene.image.check_sharp_enough(recipe.pixel_size_m)
+            if (source.scene, source.labels) not in self._checked:
+                check_labels_cover_image(scene, source.labels)
+                self._checked.add((source.scene, source.labels))
+        recipe = self._settled(name, recipe, sources)
+        return Job(
+            name=name,
+            recipe=recipe,
+            seed=self.seed,
+            split=self.ground.split,
+            lessons=[self._lesson(source) for source in sources],
+            arrays=[self._arrays(source, recipe) for source in sources],
+        )
+
+    def area(self, source: Source, role: Role) -> shapely.Geometry:
+        if (source, role) not in self._areas:
+            scene = self.scenes[source.scene]
+            self._areas[source, role] = self.ground.share(
+                scene, source.labels, role, source.percent, self.seed
+            )
+        return self._areas[source, role]
+
+    def _dwellings(self, source: Source, role: Role) -> Layer:
+        """The labels that lie mostly on the role's ground, cut to it."""
+        labels = self.scenes[source.scene].labels(source.labels)
+        pieces = cut(labels.shapes, self.area(source, role))
+        return Layer(pieces[shapely.area(pieces) > shapely.area(labels.shapes) / 2], labels.crs)
+
+    def _lesson(self, source: Source) -> Lesson:
+        scene = self.scenes[source.scene]
+        areas = [self.area(source, role) for role in USES]
+        grid = scene.image.grid(scene.image.pixel_size_m)
+        # In whole pixels, so that another machine's rounding gives the same hash.
+        corners = shapely.get_coordinates(grid.to_pixels(np.array(areas))).round().astype("<i8")
+        return Lesson(
+            **source.model_dump(),
+            bands="pan" if len(scene.image.tiles[0].bands) == 1 else "rgb",
+            synthetic=scene.about.synthetic,
+            image_hash=scene.image_hash,
+            labels_hash=scene.labels_hash(source.labels),
+            ground_hash=hashlib.sha256(np.unique(corners, axis=0).tobytes()).hexdigest()[:32],
+            training_m2=round(grid.to_pixels(areas[0]).area * grid.pixel_size_m**2),
+            training_dwellings=len(self._dwellings(source, "train")),
+            validation_dwellings=len(self._dwellings(source, "validation")),
+        )
+
+    def _settled(self, name: str, recipe: Recipe, sources: Sequence[Source]) -> Recipe:
+        layers = [self._dwellings(source, "train") for source in sources]
+        layers = [layer.to(layer.metric_crs()) for layer in layers if len(layer)]
+        if not layers:
+            raise NothingToLearnError(
+                f"{name}: no labelled dwelling lies on its training ground. Label more of the "
+                "image, use a larger share, or make 'split.block_m' smaller."
+            )
+        sides_m = np.sqrt(np.concatenate([shapely.area(layer.shapes) for layer in layers]))
+        if recipe.pixel_size_m is None:
+            native = max(self.scenes[source.scene].image.pixel_size_m for source in sources)
+            suited = max(np.median(sides_m) / ROOF_SIDE_PX, native / 2)
+            wanted = native if recipe.follows_paper else suited
+            size = min(PIXEL_SIZES_M, key=lambda size: abs(math.log(size / wanted)))
+            recipe = replace(recipe, pixel_size_m=size)
+        if isinstance(recipe, MaskRcnnRecipe):
+            recipe = _with_anchors(recipe, layers, sides_m)
+        return recipe
+
+    def _arrays(self, source: Source, recipe: Recipe) -> tuple[str, str, str]:
+        assert recipe.pixel_size_m
+        scene = self.scenes[source.scene]
+        grid = scene.image.grid(recipe.pixel_size_m)
+        if grid.width * grid.height > MAX_TRAINING_PX:
+            raise DwellingsError(
+                f"{scene.name} is {grid.width:,} × {grid.height:,} px at {recipe.pixel_size_m} m; "
+                f"a training scene may have {MAX_TRAINING_PX:,}. Crop it to the labelled part."
+            )
+        stem = f"{scene.name}/{recipe.pixel_size_m:g}m"
+        files = (
+            f"{stem}/pixels-{recipe.stretch}.npy",
+            f"{stem}/ids-{source.labels}.npy",
+            f"{stem}/use-{source.labels}-{source.percent:g}.npy",
+        )
+        pixels, ids, use = (self.folder / file for file in files)
+        if not pixels.exists():
+            array = _blank(pixels, grid, np.uint8, 3)
+            for chunk in grid.window.split(CHUNK_PX):
+                array[chunk.slices] = scene.image.read(grid, chunk, recipe.stretch)[0]
+        if not ids.exists():
+            _write_ids(_blank(ids, grid, np.int32), grid, scene.labels(source.labels))
+        if not use.exists():
+            self._write_use(_blank(use, grid, np.uint8), grid, source)
+        return files
+
+    def _write_use(self, array: np.ndarray, grid: Grid, source: Source) -> None:
+        for role, uses in USES.items():
+            areas = self.ground.visible(self.scenes[source.scene], role), self.area(source, role)
+            for area, use in zip(areas, uses, strict=True):
+                # A resampled pixel draws on its neighbours, so the outermost are left out.
+                inner = grid.to_pixels(area).buffer(-1, join_style="mitre")
+                for chunk in grid.window.split(CHUNK_PX):
+                    array[chunk.slices][cover(inner, chunk)] = use
+
+
+def _blank(path: Path, grid: Grid, dtype: type, *bands: int) -> np.ndarray:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Written out in full first: a full disk then raises here, where a sparse map would crash.
+    np.save(path, np.broadcast_to(dtype(0), (grid.height, grid.width, *bands)))
+    return np.load(path, mmap_mode="r+")
+
+
+def _write_ids(array: np.ndarray, grid: Grid, labels: Layer) -> None:
+    shapes = grid.to_pixels(labels.shapes)
+    index = shapely.STRtree(shapes)
+    for chunk in grid.window.split(CHUNK_PX):
+        rows = np.sort(index.query(chunk.box))
+        array[chunk.slices] = np.concatenate([[0], rows + 1])[rasterise(shapes[rows], chunk)]
+
+
+def _with_anchors(recipe: MaskRcnnRecipe, layers: list[Layer], sides_m: np.ndarray) -> Recipe:
+    assert recipe.pixel_size_m
+    boxes_px = 1.2 * sides_m / recipe.pixel_size_m  # a turned roof's box is larger than the roof
+    small, large = np.percentile(boxes_px, [3, 99])
+    anchors = np.geomspace(small, max(large, 2 * small), 6).round().astype(int)
+    crowd = 0
+    for layer in layers:
+        patches = shapely.get_coordinates(shapely.centroid(layer.shapes))
+        patches //= recipe.patch_px * recipe.pixel_size_m
+        crowd = max(crowd, np.unique(patches, axis=0, return_counts=True)[1].max())
+    return replace(
+        recipe,
+        anchors_px=recipe.anchors_px or tuple(anchors.tolist()),
+        proposals=recipe.proposals or int(max(2000 if recipe.follows_paper else 64, 6 * crowd)),
+    )
