@@ -23,12 +23,22 @@ class Thresholds(Schema):
     nms: float = 0.4  # Mask R-CNN: boxes that overlap by a higher IoU are one dwelling
 
 
+def starting_thresholds(recipe: Recipe) -> Thresholds:
+    """What a model has until it is tuned, and keeps if there is too little to tune on."""
+    if recipe.follows_paper:
+        return Thresholds()
+    if recipe.kind == "maskrcnn":
+        return Thresholds(confidence=0.4)
+    return Thresholds(confidence=0.725, seed=0.35, size_m2=2.0)
+
+
 class Source(Schema):
     """Labels to learn from: all of a set on training and validation ground, or a share."""
 
     scene: str
     labels: str
     percent: float = 100
+    cells: tuple[int, ...] | None = None  # rows of the training cells, in place of a random share
 
 
 class Lesson(Source):

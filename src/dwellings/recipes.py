@@ -1,6 +1,6 @@
 """How each kind of network is built and trained: our best way, and its paper's."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from dwellings.errors import DwellingsError
@@ -31,7 +31,7 @@ class BaseRecipe:
     learning_rate: float = 2e-3
     finetune_epochs: int | None = None
     finetune_steps: int = 300
-    finetune_learning_rate: float = 3e-4
+    finetune_learning_rate: float = 1e-3
     compile: bool = False  # torch.compile with CUDA graphs; only on a GPU
 
     def __post_init__(self) -> None:
@@ -51,6 +51,7 @@ class BaseRecipe:
 class UnetRecipe(BaseRecipe):
     kind: Literal["unet"] = "unet"
     decoder: tuple[int, ...] = (64, 32, 16)  # channels, coarse to fine; sets the encoder's depth
+    noisy_labels: bool = False  # align the labels to the image, and doubt their gaps
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,9 +62,9 @@ class UnetRecipe(BaseRecipe):
 @dataclass(frozen=True, kw_only=True)
 class MaskRcnnRecipe(BaseRecipe):
     kind: Literal["maskrcnn"] = "maskrcnn"
-    steps: int = 3000
-    batch: int = 4
-    learning_rate: float = 1e-3
+    steps: int = 2500
+    learning_rate: float = 3e-3
+    finetune_steps: int = 150
     channels: int = 64  # of the feature pyramid and the mask head
     anchors_px: tuple[int, ...] | None = None  # None: from the labels
     proposals: int | None = None  # for each training patch; None: from the labels
@@ -95,6 +96,11 @@ PAPER: dict[str, dict[str, Any]] = {
         "finetune_learning_rate": 1e-4,
     },
 }
+
+
+def finetuning(base: Recipe) -> Recipe:
+    """The labels of a fine-tune are trusted, even if its base's were not."""
+    return replace(base, noisy_labels=False) if base.kind == "unet" else base
 
 
 def preset(kind: str, name: str = "default", **changes: Any) -> Recipe:

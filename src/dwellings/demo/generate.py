@@ -39,7 +39,13 @@ SITES = (
         0.3,
         {"2021-03-10": "dry", "2021-07-21": "wet", "2022-07-03": "wet", "2023-02-12": "dry"},
     ),
-    Site("baobab", (512_000, 893_000), (0.36, 0.3, 0.22), 0.42, {"2021-03-24": "dry", "2021-08-02": "wet"}),
+    Site(
+        "baobab",
+        (512_000, 893_000),
+        (0.36, 0.3, 0.22),
+        0.42,
+        {"2021-03-24": "dry", "2021-08-02": "wet"},
+    ),
 )
 
 
@@ -73,8 +79,12 @@ def _write_scene(folder: Path, site: Site, camp: Camp, date: str, seeds: tuple[i
     _write_labels(folder / "manual.geojson", apply_affine(np.array(drawn), from_metres))
 
     shift = Affine.translation(*random.uniform((0.4, -0.9), (1.0, -0.3)).round(2))
-    _write_labels(folder / "obia.geojson", polygonise(obia_roofs(image, PIXEL_M), shift @ transform)[0])
-    write_yaml(folder / "scene.yaml", {"site": site.name, "date": day, "season": season, "synthetic": True})
+    _write_labels(
+        folder / "obia.geojson", polygonise(obia_roofs(image, PIXEL_M), shift @ transform)[0]
+    )
+    write_yaml(
+        folder / "scene.yaml", {"site": site.name, "date": day, "season": season, "synthetic": True}
+    )
 
 
 def _digitised(roof: shapely.Polygon, random: np.random.Generator) -> shapely.Polygon:
@@ -82,7 +92,9 @@ def _digitised(roof: shapely.Polygon, random: np.random.Generator) -> shapely.Po
     scale = random.normal(1, 0.03)
     corners = shapely.get_coordinates(affinity.scale(roof, scale, scale))[:-1]
     wobble = 0.13 if len(corners) == 4 else 0.04
-    return shapely.Polygon(corners + random.normal(0, 0.1, 2) + random.normal(0, wobble, corners.shape))
+    return shapely.Polygon(
+        corners + random.normal(0, 0.1, 2) + random.normal(0, wobble, corners.shape)
+    )
 
 
 def _write_labels(path: Path, shapes: np.ndarray) -> None:

@@ -92,7 +92,9 @@ class _Planner:
             x = 1.0
             while x < 56:
                 width = self.random.uniform(3.7, 4.6)
-                centre = corner + np.array([x + width / 2, 6 + 10.5 * row + self.random.normal(0, 0.3)])
+                centre = corner + np.array(
+                    [x + width / 2, 6 + 10.5 * row + self.random.normal(0, 0.3)]
+                )
                 size = np.array([self.random.uniform(5.5, 6.8), width])
                 self._build("tent", centre, size, math.pi / 2, built - 0.5)
                 x += width + (0.02 if self.random.random() < 0.7 else self.random.uniform(1, 6))

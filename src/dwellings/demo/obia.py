@@ -23,7 +23,7 @@ def obia_roofs(image: np.ndarray, pixel_m: float) -> np.ndarray:
         return np.bincount(segments.ravel(), band.ravel()) / sizes
 
     red, green, blue = (mean(band) + 1 for band in values)
-    brightness = values.sum(axis=0)
+    brightness = values[0] + values[1] + values[2]
     around = ndimage.uniform_filter(brightness, round(BACKGROUND_M / pixel_m))
     contrast = mean(brightness) / (mean(around) + 1)
     soil_warmth = np.median(values[0]) / np.median(values[2])
@@ -49,5 +49,7 @@ def _segment(values: np.ndarray) -> np.ndarray:
     lowest_nearby = ndimage.minimum_filter(gradient, 5)
     is_smooth = (gradient < np.quantile(gradient, 1 - EDGE_SHARE)) | (gradient == lowest_nearby)
     regions, _ = ndimage.label(is_smooth)
-    nearest = ndimage.distance_transform_edt(regions == 0, return_distances=False, return_indices=True)
+    nearest = ndimage.distance_transform_edt(
+        regions == 0, return_distances=False, return_indices=True
+    )
     return regions[tuple(nearest)]

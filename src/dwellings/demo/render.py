@@ -34,7 +34,10 @@ def render(
 class _Painter:
     def __init__(self, camp: Camp, is_wet: bool, terrain_seed: int, day_seed: int):
         self.camp, self.is_wet = camp, is_wet
-        self.terrain, self.day = np.random.default_rng(terrain_seed), np.random.default_rng(day_seed)
+        self.terrain, self.day = (
+            np.random.default_rng(terrain_seed),
+            np.random.default_rng(day_seed),
+        )
         side = round(camp.size_m / FINE_M)
         self.frame = Window(0, 0, side, side)
         self.canvas = np.zeros((side, side, 3))
@@ -80,7 +83,9 @@ class _Painter:
             shading = 1 + 0.24 * facing
         else:
             palette = (WHITE, GREY, BLUE, RUST)
-            odds = (0.4, 0.25, 0.2, 0.15) if structure.form == "facility" else (0.7, 0.13, 0.04, 0.13)
+            odds = (
+                (0.4, 0.25, 0.2, 0.15) if structure.form == "facility" else (0.7, 0.13, 0.04, 0.13)
+            )
             colour[:] = np.multiply(palette[look.choice(4, p=odds)], look.uniform(0.85, 1.1))
             dust = min(look.uniform(0, 0.4) + 0.08 * age, 0.75)
             colour += (soil - colour) * dust
@@ -104,7 +109,11 @@ class _Painter:
                 offsets = self._offsets(window, centre)
                 distance = np.hypot(*np.moveaxis(offsets, 2, 0)) / radius
                 density = np.clip(4 * (1 - distance + 0.14 * clumps[window.slices]), 0, 1)
-                lit = 1 - 0.25 * _dot(offsets, self.away_from_sun) / radius + 0.2 * clumps[window.slices]
+                lit = (
+                    1
+                    - 0.25 * _dot(offsets, self.away_from_sun) / radius
+                    + 0.2 * clumps[window.slices]
+                )
                 colour = leaves * lit[..., None] if is_crown else self.canvas[window.slices] * 0.5
                 self._blend(window.slices, colour, density * (0.97 if self.is_wet else 0.8))
 
@@ -113,7 +122,9 @@ class _Painter:
         blurred = ndimage.gaussian_filter(self.canvas, (softness, softness, 0))
         pixels = sum(blurred[row::2, column::2] for row, column in np.ndindex(2, 2)) / 4
         haze = np.array([0.03, 0.04, 0.06]) * self.day.uniform(0.7, 1.5)
-        radiance = (pixels + haze + self.day.normal(0, 0.008, np.shape(pixels))) * self.day.uniform(2400, 3200)
+        radiance = (pixels + haze + self.day.normal(0, 0.008, np.shape(pixels))) * self.day.uniform(
+            2400, 3200
+        )
         return np.moveaxis(np.clip(np.rint(radiance), 1, 4095).astype(np.uint16), 2, 0)
 
     def _noise(self, random: np.random.Generator, size_m: float) -> np.ndarray:
@@ -125,11 +136,13 @@ class _Painter:
         field = ndimage.uniform_filter(coarse.repeat(step, 0).repeat(step, 1), step)[:side, :side]
         return field / field.std()
 
-    def _blend(self, place: slice | tuple[slice, ...], colour: np.ndarray, share: np.ndarray) -> None:
+    def _blend(
+        self, place: slice | tuple[slice, ...], colour: np.ndarray, share: np.ndarray
+    ) -> None:
         self.canvas[place] += (colour - self.canvas[place]) * share[..., None]
 
     def _around(self, shape: shapely.Geometry) -> Window:
-        edges = np.clip(np.array(shape.bounds) / FINE_M + (-1, -1, 2, 2), 0, self.frame.right)  # noqa: RUF005
+        edges = np.clip(np.array(shape.bounds) / FINE_M + (-1, -1, 2, 2), 0, self.frame.right)
         return Window(*edges.astype(int).tolist())
 
     def _cover(self, shape: shapely.Geometry, window: Window) -> np.ndarray:

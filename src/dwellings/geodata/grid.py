@@ -93,7 +93,8 @@ def polygonise(
     ids: np.ndarray, transform: Affine, mask: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """A valid polygon for each edge-connected patch of one non-zero value, and those values."""
-    rings, owners, values = [], [], []
+    rings, owners = [], []
+    values: list[int] = []
     mask = ids > 0 if mask is None else mask
     for shape, value in features.shapes(ids, mask=mask, connectivity=4, transform=transform):
         rings += shape["coordinates"]

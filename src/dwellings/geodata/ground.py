@@ -26,9 +26,9 @@ SPREAD = np.array([0.7548776662466927, 0.5698402909980532])
 
 
 class Split(Schema):
-    block_m: float = Field(64, ge=16, le=5000)
-    validation: float = Field(0.15, gt=0, lt=1)
-    test: float = Field(0.2, ge=0, lt=1)
+    block_m: float = Field(default=64, ge=16, le=5000)
+    validation: float = Field(default=0.15, gt=0, lt=1)
+    test: float = Field(default=0.2, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _leaves_training_ground(self) -> Self:
@@ -100,7 +100,9 @@ class Ground:
         if percent >= 100:
             return self.area(scene, label_set, role)
         cells = self.cells(scene, label_set, role)
-        draws = [hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in cells.fields["id"]]
+        draws = [
+            hashlib.sha256(f"{seed} {name}".encode()).hexdigest() for name in cells.fields["id"]
+        ]
         return take_share(cells[np.argsort(draws)], percent).union()
 
     def _blocks(self, area: shapely.Geometry, crs: CRS, role: Role) -> Layer:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,19 +13,14 @@ from affine import Affine
 
 from dwellings.errors import DwellingsError
 from dwellings.geodata.grid import Grid, Window, cover
-from dwellings.geodata.layer import apply_affine, mend, polygonal
+from dwellings.geodata.layer import apply_affine, polygonal
 from dwellings.geodata.raster import RASTER_SUFFIXES, Raster
+from dwellings.geodata.survey import Survey, survey_tiles
 
 COARSEST_PIXEL_M = 1.25  # a 12 m² dwelling is then under three pixels across
 COARSEST_RATIO = 2.5  # of the image's pixel to the model's
 MAX_EXTENT_KM = 200
-SAMPLE_PX = 250_000
-LEAST_CONTRAST = 0.35  # of the median; without it, bare ground is stretched into false roofs
-
-
-class Survey(NamedTuple):
-    observed: list[shapely.Geometry]  # for each tile, in the image's CRS
-    sample: np.ndarray  # (band, pixel) raw values, spread evenly over the observed ground
+LEAST_CONTRAST = 0.75  # of the median; without it, bare ground is stretched into false roofs
 
 
 class Image:
@@ -94,22 +88,10 @@ class Image:
 
     @cached_property
     def survey(self) -> Survey:
-        """Reads every pixel once, so a damaged file is refused before anything is mapped."""
-        observed, samples, stride = [], [], 1
-        for tile in self.tiles:
-            pieces: list[shapely.Geometry] = []
-            for values, valid, outlines in tile.survey():
-                pieces.extend(outlines)
-                stride = max(stride, math.isqrt(np.count_nonzero(valid) // SAMPLE_PX))
-                samples.append((stride, values[:, ::stride, ::stride][:, valid[::stride, ::stride]]))
-                if sum(sample.shape[1] for _, sample in samples) > 4 * SAMPLE_PX:
-                    stride *= 2
-                    samples = [(stride, _thinned(samples, stride))]
-            seen = shapely.simplify(shapely.union_all(pieces), 0)
-            observed.append(mend(apply_affine(polygonal(seen), tile.transform)))
-        if not samples:
+        survey = survey_tiles(self.tiles, Affine.scale(*self._metres_per_unit))
+        if not survey.sample.size:
             raise DwellingsError(f"{self.name} shows no ground: every pixel is nodata or black.")
-        return Survey(observed, _thinned(samples, stride))
+        return survey
 
     @cached_property
     def observed(self) -> shapely.MultiPolygon:
@@ -130,7 +112,7 @@ class Image:
             else:
                 low, middle, high = np.percentile(sample, [0.2, 50, 99.8], axis=1)
                 lacking = np.maximum(LEAST_CONTRAST * np.abs(middle) - (high - low), 0)
-                low, high = low - lacking / 2, high + lacking / 2
+                low, high = low - 0.2 * lacking, high + 0.8 * lacking  # roofs would be brighter
             self._limits[stretch] = np.stack([low, np.maximum(high, low + 1e-6)], axis=1)
         return self._limits[stretch]
 
@@ -141,7 +123,9 @@ class Image:
         pixels = np.zeros((*window.shape, 3), np.uint8)
         filled = np.zeros(window.shape, bool)
         wanted = grid.to_map(window.box)
-        for row in np.flatnonzero(shapely.intersects(self.survey.observed, wanted)):
+        for row in np.flatnonzero(
+            shapely.intersects([tile.outline for tile in self.tiles], wanted)
+        ):
             tile, seen = self.tiles[row], grid.to_pixels(self.survey.observed[row])
             if len(self.tiles) > 1:
                 seen = seen.buffer(0.05, join_style="mitre")
@@ -185,15 +169,6 @@ def _to_bytes(values: np.ndarray, low: float, high: float) -> np.ndarray:
         values = np.nan_to_num(values.astype(np.float32), nan=low).clip(low, high)
     gain = 255 / (high - low)
     return cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U)
-
-
-def _thinned(samples: list[tuple[int, np.ndarray]], stride: int) -> np.ndarray:
-    """Samples taken at finer strides, brought to the density of `stride`."""
-    kept = [
-        sample[:, np.arange(0, sample.shape[1], (stride / taken) ** 2).astype(int)]
-        for taken, sample in samples
-    ]
-    return np.concatenate(kept, axis=1)
 
 
 def _raster_files(path: Path) -> list[Path]:

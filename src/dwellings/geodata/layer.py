@@ -92,6 +92,10 @@ def apply_affine(shapes: Any, transform: Affine) -> Any:
     return shapely.transform(shapes, lambda xy: xy @ matrix[:2, :2].T + matrix[:2, 2])
 
 
+def translate(shapes: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    return shapely.transform(shapes, lambda corners: corners + offset)
+
+
 def polygonal(shape: shapely.Geometry) -> shapely.MultiPolygon:
     """Without the lines and points that an overlay leaves where two areas only touch."""
     parts = shapely.get_parts(shapely.get_parts(shape))

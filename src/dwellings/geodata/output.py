@@ -13,18 +13,25 @@ from dwellings.errors import DwellingsError
 from dwellings.files import atomic, check_output
 from dwellings.geodata.layer import WGS84, Layer
 from dwellings.geodata.style import Style, qgis_style
-from dwellings.geodata.vectors import OBSERVED_LAYER, companion
+from dwellings.geodata.vectors import companion
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".parquet": "Parquet"}
 
 
-def check_destination(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+def check_destination(path: Path, inputs: Sequence[Path], overwrite: bool, *layers: str) -> None:
+    """`layers` are those after the first, which most formats keep in files of their own."""
     _check_format(path)
     if path.is_dir():
         raise DwellingsError(f"{path} is a folder. Choose another output.")
     check_output(path, inputs, overwrite)
-    if path.suffix.lower() != ".gpkg":
-        check_output(companion(path, OBSERVED_LAYER), inputs, overwrite)
+    for layer in () if path.suffix.lower() == ".gpkg" else layers:
+        check_output(companion(path, layer), inputs, overwrite)
+
+
+def check_geopackage(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    if path.suffix != ".gpkg":
+        raise DwellingsError(f"{path} must end in .gpkg, since it holds several layers.")
+    check_destination(path, inputs, overwrite)
 
 
 def _check_format(path: Path) -> None:
@@ -56,8 +63,10 @@ def _write_features(path: Path, name: str, layer: Layer, driver: str) -> None:
     import pyogrio  # slow to import
 
     options = {}
-    if driver == "GeoJSON":
+    # GDAL can file a CRS that has no code under that of a similar one, even in other units.
+    if driver == "GeoJSON" or layer.crs.to_authority(min_confidence=90) is None:
         layer = layer.to(WGS84)
+    if driver == "GeoJSON":
         options = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"}
     simple = (shapely.get_type_id(layer.shapes) == shapely.GeometryType.POLYGON).all()
     columns = [
@@ -98,7 +107,9 @@ def _embed_styles(path: Path, styles: Mapping[str, Style]) -> None:
     import pyogrio
 
     with closing(sqlite3.connect(path)) as database:
-        columns = dict(database.execute("SELECT table_name, column_name FROM gpkg_geometry_columns"))
+        columns = dict(
+            database.execute("SELECT table_name, column_name FROM gpkg_geometry_columns")
+        )
     rows = [
         {
             "f_table_catalog": "",

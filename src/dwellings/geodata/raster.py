@@ -14,7 +14,7 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 from rasterio.enums import MaskFlags, Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from dwellings.errors import DwellingsError
@@ -29,18 +29,22 @@ SPECK_M2 = 2.0  # gaps smaller than a hut hide nothing
 CHUNK_PX = 2048
 BLOCK_CACHE_BYTES = 128 * 2**20  # GDAL's default is a share of all memory
 
+# Both cases are handled here. A filter for the process, as local ones are not thread-safe.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+warnings.filterwarnings("ignore", category=NodataShadowWarning)
+
 
 @contextmanager
 def open_raster(source: str | Path, name: str | Path | None = None) -> Iterator[DatasetReader]:
     """Open a georeferenced raster. Any read fault inside the block names the file."""
     name = name or source
     try:
-        with rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES, GDAL_ERROR_ON_LIBJPEG_WARNING=True):
-            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                raster = rasterio.open(source)
-            with raster:
-                _check_georeference(raster, name)
-                yield raster
+        with (
+            rasterio.Env(GDAL_CACHEMAX=BLOCK_CACHE_BYTES, GDAL_ERROR_ON_LIBJPEG_WARNING=True),
+            rasterio.open(source) as raster,
+        ):
+            _check_georeference(raster, name)
+            yield raster
     except RasterioError as error:
         cause = error.__cause__ or error
         raise DwellingsError(f"{name} is damaged or is not a raster: {cause}") from error
@@ -56,7 +60,7 @@ def _check_georeference(raster: DatasetReader, name: str | Path) -> None:
         )
     if max(raster.shape) > MAX_SIDE_PX:
         raise DwellingsError(
-            f"{name} is {raster.width:,} × {raster.height:,} px; the limit is {MAX_SIDE_PX:,} a side."
+            f"{name} is {raster.width:,} × {raster.height:,} px; a side may have {MAX_SIDE_PX:,}."
         )
 
 
@@ -96,8 +100,8 @@ class Raster:
                 resampling=Resampling.average,
             )
 
-    def survey(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """For each chunk that shows ground: raw values, which are valid, and pixel polygons."""
+    def survey(self) -> Iterator[tuple[Window, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each chunk that shows ground, its raw values, which are valid, and their polygons."""
         fill_px = max(3, round(BLACK_FILL_M / self.pixel_size_m)) | 1
         with open_raster(self.source, self.path) as raster:
             for chunk in self.window.split(CHUNK_PX):
@@ -110,7 +114,7 @@ class Raster:
                 columns = slice(chunk.left - padded.left, chunk.right - padded.left)
                 valid = valid[rows, columns]
                 if valid.any():
-                    yield values[:, rows, columns], valid, self._outlines(valid, chunk)
+                    yield chunk, values[:, rows, columns], valid, self._outlines(valid, chunk)
 
     def _valid(
         self, raster: DatasetReader, window: Window, values: np.ndarray, fill_px: int
@@ -128,9 +132,10 @@ class Raster:
             valid &= np.isfinite(values).all(axis=0)
         if self.alpha:
             valid &= raster.read(self.alpha, window=_ranges(window)) > 0
-        if not {MaskFlags.all_valid, MaskFlags.alpha} & {*raster.mask_flag_enums[self.bands[0] - 1]}:
-            with warnings.catch_warnings(action="ignore"):  # about nodata shadowing alpha
-                valid &= raster.read_masks(self.bands, window=_ranges(window)).any(axis=0)
+        if not {MaskFlags.all_valid, MaskFlags.alpha} & {
+            *raster.mask_flag_enums[self.bands[0] - 1]
+        }:
+            valid &= raster.read_masks(self.bands, window=_ranges(window)).any(axis=0)
         return valid
 
     def _outlines(self, valid: np.ndarray, chunk: Window) -> np.ndarray:

@@ -13,10 +13,11 @@ from dwellings.geodata.description import Description, LabelChoice, slug
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, polygonal
 from dwellings.geodata.raster import RASTER_SUFFIXES
-from dwellings.geodata.vectors import VECTOR_SUFFIXES, read_polygons
+from dwellings.geodata.vectors import VECTOR_SUFFIXES, layer_names, read_polygons
 from dwellings.settings import read_settings, validate
 
 NOT_LABELS = ("image", "pan", "aoi", "test-area")
+AOI_LAYER, DONE = "aoi", "done"
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj")
 
 
@@ -26,7 +27,7 @@ class Scene:
             raise DwellingsError(f"{folder} is not a scene folder.")
         self.folder = folder
         self.name = folder.resolve().name
-        self.parts = _find_parts(folder)
+        self.parts = find_parts(folder)
         if "image" not in self.parts:
             raise DwellingsError(f"{folder} is not a scene folder: it has no image.tif or image/.")
         described = [file for file in folder.iterdir() if file.name.lower().startswith("scene.y")]
@@ -62,14 +63,27 @@ class Scene:
         return self._labels[label_set]
 
     def aoi_file(self, label_set: str) -> Path | None:
+        """A GeoPackage of labels can carry its own, as the layer `aoi`."""
+        labels = self.parts[label_set]
+        if labels.suffix.lower() == ".gpkg" and AOI_LAYER in layer_names(labels):
+            return labels
         return self.parts.get(f"{label_set}-aoi", self.parts.get("aoi"))
 
     def labelled_area(self, label_set: str) -> shapely.MultiPolygon:
         """Observed ground on which the set is complete, in the image's CRS."""
-        aoi = self.aoi_file(label_set)
-        if aoi is None:
+        self.labels(label_set)
+        file = self.aoi_file(label_set)
+        if file is None:
             return self.image.observed
-        return polygonal(read_polygons(aoi, self.image).union() & self.image.observed)
+        layer = AOI_LAYER if file == self.parts[label_set] else None
+        areas = read_polygons(file, self.image, layer=layer)
+        if DONE in areas.fields:  # suggested cells hold the model's own outlines until corrected
+            areas = areas[areas.fields[DONE] == 1]
+            if not len(areas):
+                raise DwellingsError(
+                    f"{file}: tick '{DONE}' for each cell that you have corrected."
+                )
+        return polygonal(areas.union() & self.image.observed)
 
     def test_area(self) -> Layer | None:
         path = self.parts.get("test-area")
@@ -114,7 +128,7 @@ def find_scenes(data: Path) -> list[Scene]:
     return [Scene(folder) for folder in sorted(data.glob("[!.]*")) if folder.is_dir()]
 
 
-def _find_parts(folder: Path) -> dict[str, Path]:
+def find_parts(folder: Path) -> dict[str, Path]:
     parts: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
         name = path.stem.lower()

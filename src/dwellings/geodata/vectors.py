@@ -40,7 +40,7 @@ def read_polygons(
     if not path.exists():
         raise DwellingsError(f"{path} does not exist.")
     is_mask = path.suffix.lower() in RASTER_SUFFIXES
-    shapes, crs, fields = _read_mask(path) if is_mask else _read_features(path, layer)
+    shapes, crs, fields = _read_mask(path) if is_mask else read_features(path, layer)
     found = Layer(shapes, crs or WGS84, fields)
     if not len(found):
         if not allow_empty:
@@ -87,7 +87,7 @@ def _gdal_path(path: Path) -> str:
     return str(PurePosixPath(f"/vsizip/{{{path.absolute()}}}", *folders))
 
 
-def _read_features(path: Path, layer: str | None) -> tuple[np.ndarray, CRS | None, dict]:
+def read_features(path: Path, layer: str | None) -> tuple[np.ndarray, CRS | None, dict]:
     if path.suffix.lower() == ".parquet":
         return _read_parquet(path)
     import pyogrio
@@ -159,7 +159,7 @@ def _keep(found: Layer, rule: str, path: Path, notes: Counter[str]) -> Layer:
     wanted = [plain(value) for value in listed.split(",")]
     if absent := sorted(set(wanted) - set(classes)):
         raise DwellingsError(
-            f"{path} has no '{absent[0]}' in '{column}', only: {', '.join(np.unique(classes)[:20])}."
+            f"{path} has no '{absent[0]}' in '{column}', only {', '.join(np.unique(classes)[:20])}."
         )
     chosen = np.isin(classes, wanted)
     notes["left out: another class"] += int((~chosen).sum())

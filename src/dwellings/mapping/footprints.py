@@ -15,6 +15,7 @@ from dwellings.geodata.output import write_layers
 from dwellings.geodata.sizes import SIZE_COLOURS, size_classes
 from dwellings.geodata.style import Style
 from dwellings.geodata.vectors import FOOTPRINTS_LAYER, OBSERVED_LAYER
+from dwellings.mapping.cluster import map_on_cluster
 from dwellings.mapping.mapper import Mapper, Model
 from dwellings.mapping.probability import probability_writer
 
@@ -35,7 +36,9 @@ class Footprints:
             FOOTPRINTS_LAYER: Style("size_class", SIZE_COLOURS),
             OBSERVED_LAYER: Style(f"'{OBSERVED_LAYER}'", {OBSERVED_LAYER: "#ffffff"}),
         }
-        write_layers(path, {FOOTPRINTS_LAYER: self.dwellings, OBSERVED_LAYER: self.observed}, styles)
+        write_layers(
+            path, {FOOTPRINTS_LAYER: self.dwellings, OBSERVED_LAYER: self.observed}, styles
+        )
 
 
 def map_footprints(
@@ -44,23 +47,35 @@ def map_footprints(
     *,
     aoi: Layer | None = None,
     probability: Path | None = None,
+    cluster: str | None = None,
     progress: bool = False,
 ) -> Footprints:
     """With an area of interest, a dwelling belongs to it if its middle does."""
+    if cluster and probability:
+        raise DwellingsError("The probability raster is written by one process. Leave out --ray.")
     image.check_sharp_enough(model.card.pixel_size_m)
     wanted, within = image.outline, None
     if aoi is not None:
         wanted, around = aoi.union(), aoi.to(aoi.metric_crs())
-        within = Layer(shapely.buffer(around.shapes, AOI_MARGIN_M), around.crs).to(image.crs).union()
+        within = (
+            Layer(shapely.buffer(around.shapes, AOI_MARGIN_M), around.crs).to(image.crs).union()
+        )
     observed = image.observed if aoi is None else polygonal(image.observed & wanted)
     if observed.is_empty:
         raise DwellingsError(f"{image.name} shows none of the area of interest.")
     mapper = Mapper(model, image, within)
     origin = {"model": model.name, "image": image.name}
     with ExitStack() as stack:
-        watch = probability and stack.enter_context(probability_writer(probability, mapper, origin))
-        found = mapper.each(lambda window: mapper.map_window(window, watch))
-        bar = tqdm(found, "mapping", len(mapper.windows), leave=False, disable=None if progress else True)
+        watch = None
+        if probability:
+            watch = stack.enter_context(probability_writer(probability, mapper, origin))
+        if cluster:
+            found = map_on_cluster(mapper, cluster)
+        else:
+            found = mapper.each(lambda window: mapper.map_window(window, watch))
+        bar = tqdm(
+            found, "mapping", len(mapper.windows), leave=False, disable=None if progress else True
+        )
         dwellings = mapper.finish(list(bar))
     if aoi is not None:
         shapely.prepare(wanted)
@@ -74,6 +89,10 @@ def map_footprints(
     scores = dwellings.fields["score"].round(3)
     return Footprints(
         labelled(dwellings, area_m2=areas, score=scores, size_class=size_classes(areas)),
-        labelled(ground, area_m2=ground.areas_m2().round(), date=np.full(len(ground), str(image.date or ""))),
+        labelled(
+            ground,
+            area_m2=ground.areas_m2().round(),
+            date=np.full(len(ground), str(image.date or "")),
+        ),
         max(0.0, 1 - area_m2(observed, image.crs) / area_m2(wanted, image.crs)),
     )

@@ -73,7 +73,7 @@ def _flood(cores: np.ndarray, roof: np.ndarray, smallest_core_px: float) -> np.n
 
 @dataclass
 class Detections:
-    """Mask R-CNN's output, best first: (x0, y0, x1, y1) boxes, scores, and masks over the boxes."""
+    """Mask R-CNN's output: (x0, y0, x1, y1) boxes, scores, and masks over the boxes."""
 
     boxes: np.ndarray
     scores: np.ndarray

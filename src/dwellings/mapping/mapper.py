@@ -10,9 +10,9 @@ import numpy as np
 import shapely
 
 from dwellings.card import Card, Precision, Thresholds, read_card
-from dwellings.geodata.grid import Grid, Window, polygonise
+from dwellings.geodata.grid import Grid, Window, cover, polygonise
 from dwellings.geodata.image import Image
-from dwellings.geodata.layer import Layer, mend
+from dwellings.geodata.layer import Layer, mend, polygonal
 from dwellings.mapping.instances import Output
 from dwellings.mapping.outlines import clean_outlines
 from dwellings.mapping.runtime import Runtime, load_runtime
@@ -28,9 +28,13 @@ T = TypeVar("T")
 
 class Model:
     def __init__(
-        self, folder: Path, device: str = "auto", precision: Precision | None = None, version: str = ""
+        self,
+        folder: Path,
+        device: str = "auto",
+        precision: Precision | None = None,
+        version: str = "",
     ):
-        self.folder, self.device = folder, device
+        self.folder, self.device = folder.absolute(), device
         self.card: Card = read_card(folder)
         self.precision = precision or self.card.precision
         # As outputs name it: the registry's version if it has one, and the id in any case.
@@ -42,17 +46,22 @@ class Model:
     def runtime(self) -> Runtime:
         return load_runtime(self.folder, self.card, self.precision, self.device)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process loads its own runtime."""
+        return {name: value for name, value in vars(self).items() if name != "runtime"}
+
 
 class View(NamedTuple):
     """What the network made of one window and the margin around it."""
 
     window: Window
     observed: np.ndarray
+    wanted: np.ndarray  # a roof is this window's to report if it reaches one of these pixels
     output: Output
 
 
 class Mapper:
-    """Maps the observed ground of an image, or the part of it `within` an area in its CRS."""
+    """Maps the observed ground of an image, or the roofs that reach `within` an area in its CRS."""
 
     def __init__(
         self,
@@ -65,7 +74,8 @@ class Mapper:
         self.model, self.image = model, image
         self.grid: Grid = image.grid(model.card.pixel_size_m)
         area = image.observed if within is None else image.observed & within
-        self.windows = plan_windows(mend(self.grid.to_pixels(area)), window_px)
+        self._area = mend(self.grid.to_pixels(polygonal(area)))
+        self.windows = plan_windows(self._area, window_px)
 
     def run(self) -> Layer:
         return self.finish(list(self.each(self.map_window)))
@@ -81,18 +91,19 @@ class Mapper:
             watch(view)
         return self.find(view, thresholds)
 
-    def view(self, window: Window, loosest: Thresholds) -> View:
+    def view(self, window: Window, *thresholds: Thresholds) -> View:
         stretch = self.model.card.recipe.stretch
         pixels, observed = self.image.read(self.grid, window.grown(MARGIN_PX), stretch)
-        return View(window, observed, self.model.runtime(pixels, loosest))
+        wanted = np.pad(cover(polygonal(self._area & window.box), window), MARGIN_PX)
+        return View(window, observed, wanted, self.model.runtime(pixels, *thresholds))
 
     def find(self, view: View, thresholds: Thresholds) -> Finds:
         seen = view.window.grown(MARGIN_PX)
         ids, scores = view.output.instances(view.observed, thresholds, self.grid.pixel_size_m**2)
-        inner = ids[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
-        wanted = np.zeros(len(scores) + 1, bool)
-        wanted[inner[inner > 0]] = True
-        shapes, numbers = polygonise(ids, seen.origin, wanted[ids])
+        roof = ids > 0
+        is_wanted = np.bincount(ids[roof & view.wanted], minlength=len(scores)) > 0
+        roof[roof] = is_wanted[ids[roof]]
+        shapes, numbers = polygonise(ids, seen.origin, roof)
         # A detection's mask can fall into pieces. The largest is the roof.
         by_size = np.argsort(-shapely.area(shapes), kind="stable")
         kept = by_size[np.unique(numbers[by_size], return_index=True)[1]]

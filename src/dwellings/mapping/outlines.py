@@ -25,7 +25,7 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
     centres = shapely.get_coordinates(shapely.centroid(shapes))
     smooth = _smooth(shapes)
     rectangles = _rectangles(smooth, centres, areas)
-    rectangle_fit = _fit(smooth, rectangles)
+    rectangle_fit = _rectangle_fit(smooth, rectangles)
     result = np.where(rectangle_fit >= LEAST_FIT, rectangles, smooth)
 
     # No rectangle fits a circle better than 0.84, and only a squat shape can be one.
@@ -37,12 +37,22 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
     irregular = np.flatnonzero(result == smooth)
     result[irregular] = _simplified(smooth[irregular], areas[irregular])
 
-    for row, other in zip(*self_overlaps(result), strict=True):
-        large, small = (row, other) if areas[row] >= areas[other] else (other, row)
-        # The hair's width keeps them apart through later rounding.
-        trimmed = largest_part(result[large] - result[small].buffer(0.01, join_style="mitre"))
-        result[large] = shapely.simplify(trimmed, 0.001)
-    return result
+    return _parted(result, areas)
+
+
+def _parted(shapes: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Where two outlines overlap, the larger gives way."""
+    rows, others = self_overlaps(shapes)
+    large, small = np.where(areas[rows] >= areas[others], (rows, others), (others, rows))
+    # The hair's width keeps them apart through later rounding.
+    obstacles = shapely.buffer(shapes[small], 0.01, join_style="mitre")
+    while len(large):
+        rows, first = np.unique(large, return_index=True)
+        shapes[rows] = shapely.difference(shapes[rows], obstacles[first])
+        large, obstacles = np.delete(large, first), np.delete(obstacles, first)
+    for row in np.flatnonzero(shapely.get_type_id(shapes) != shapely.GeometryType.POLYGON):
+        shapes[row] = largest_part(shapes[row])
+    return shapes
 
 
 def _smooth(shapes: np.ndarray) -> np.ndarray:
@@ -95,7 +105,20 @@ def _circles(centres: np.ndarray, areas: np.ndarray) -> np.ndarray:
     step = 2 * np.pi / CIRCLE_CORNERS
     angles = np.arange(CIRCLE_CORNERS) * step
     radii = np.sqrt(2 * areas / CIRCLE_CORNERS / np.sin(step))[:, None, None]
-    return shapely.polygons(centres[:, None] + radii * np.stack([np.cos(angles), np.sin(angles)], 1))
+    return shapely.polygons(
+        centres[:, None] + radii * np.stack([np.cos(angles), np.sin(angles)], 1)
+    )
+
+
+def _rectangle_fit(shapes: np.ndarray, rectangles: np.ndarray) -> np.ndarray:
+    """IoU, taken where the rectangle is the unit square: clipping is far quicker than overlay."""
+    frames = shapely.get_coordinates(rectangles).reshape(-1, 5, 2)
+    to_square = np.linalg.inv(frames[:, [1, 3]] - frames[:, :1])
+    corners, row = shapely.get_coordinates(shapes, return_index=True)
+    corners = np.einsum("ni,nij->nj", corners - frames[row, 0], to_square[row])
+    squared = shapely.set_coordinates(shapes.copy(), corners)
+    shared = shapely.area(shapely.clip_by_rect(squared, 0, 0, 1, 1))
+    return shared / (shapely.area(squared) + 1 - shared)
 
 
 def _fit(shapes: np.ndarray, ideals: np.ndarray) -> np.ndarray:

@@ -18,36 +18,39 @@ class Runtime(Protocol):
     streams: int  # how many threads are worth calling it from
     precision: Precision
 
-    def __call__(self, pixels: np.ndarray, thresholds: Thresholds) -> Output:
-        """For (H, W, RGB) bytes. What the thresholds rule out may be left out."""
+    def __call__(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
+        """For (H, W, RGB) bytes. What all of the thresholds rule out may be left out."""
 
 
-def load_runtime(folder: Path, card: Card, precision: Precision, device: str = "auto") -> Runtime:
+def load_runtime(
+    folder: Path, card: Card, precision: Precision, device: str = "auto", cores: int | None = None
+) -> Runtime:
     """Reduced precision is used only where the processor has it."""
     has_no_gpu = device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
     if card.recipe.kind == "unet" and has_no_gpu:
-        return GraphRuntime(folder / GRAPH, precision)
+        return GraphRuntime(folder / GRAPH, precision, cores)
     from dwellings.mapping.torch_runtime import TorchRuntime, choose_device
 
     device = choose_device(device)
     if card.recipe.kind == "unet" and device == "cpu":
-        return GraphRuntime(folder / GRAPH, precision)
+        return GraphRuntime(folder / GRAPH, precision, cores)
     return TorchRuntime(folder, card, precision, device)
 
 
 class GraphRuntime:
     """OpenVINO, with a stream for each thread, so that one polygonises while another infers."""
 
-    def __init__(self, graph: Path, precision: Precision):
+    def __init__(self, graph: Path, precision: Precision, cores: int | None = None):
         import openvino
 
         core = openvino.Core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precision: Precision = precision if has_bf16 else "fp32"
-        self.streams = min(os.cpu_count() or 1, MOST_STREAMS)
+        self.streams = min(cores or os.cpu_count() or 1, MOST_STREAMS)
         settings = {
             "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[self.precision],
             "NUM_STREAMS": self.streams,
+            "INFERENCE_NUM_THREADS": cores or 0,
             "ENABLE_CPU_PINNING": False,
         }
         try:
@@ -56,7 +59,7 @@ class GraphRuntime:
             raise DwellingsError(f"{graph} is missing or damaged.") from error
         self._idle: list[openvino.InferRequest] = []
 
-    def __call__(self, pixels: np.ndarray, thresholds: Thresholds) -> Output:
+    def __call__(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
         try:
             request = self._idle.pop()
         except IndexError:

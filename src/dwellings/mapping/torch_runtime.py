@@ -1,7 +1,7 @@
 """Mask R-CNN anywhere, and the U-Net on a GPU."""
 
-import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,9 @@ from dwellings.errors import DwellingsError
 from dwellings.mapping.instances import Detections, Output, Probabilities, select
 from dwellings.networks.build import load_network
 from dwellings.networks.device import best_device, has_fast_bf16
+
+# torch starts a team of workers for each thread that calls it, and the teams would compete.
+NETWORK_THREAD = ThreadPoolExecutor(1)
 
 
 def choose_device(device: str) -> str:
@@ -30,19 +33,22 @@ class TorchRuntime:
         if self.kind == "unet":
             from dwellings.networks import unet
 
-            network = unet.Probabilities(network)  # type: ignore[arg-type, assignment]
+            network = unet.Probabilities(network)
         self._network = network.to(device, memory_format=torch.channels_last).eval()
-        self._turn = threading.Lock()
         warnings.filterwarnings("ignore", "torch.meshgrid")  # in Detectron2's anchors
 
-    def __call__(self, pixels: np.ndarray, thresholds: Thresholds) -> Output:
+    def __call__(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
+        return NETWORK_THREAD.submit(self._run, pixels, *thresholds).result()
+
+    def _run(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
         reduced = torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")
-        with self._turn, torch.inference_mode(), reduced:
+        with torch.inference_mode(), reduced:
             batch = torch.from_numpy(pixels[None]).to(self.device)
             if self.kind == "unet":
                 return Probabilities(self._network(batch)[0].cpu().numpy())
             features, *candidates = self._network.boxes(batch.permute(0, 3, 1, 2).float())
             boxes, scores = (tensor.cpu().numpy() for tensor in candidates)
-            kept = select(boxes, scores, thresholds)
+            # A box that is suppressed never suppresses another, so dropping it changes nothing.
+            kept = np.unique(np.concatenate([select(boxes, scores, each) for each in thresholds]))
             masks = self._network.masks(features, torch.from_numpy(boxes[kept]).to(self.device))
             return Detections(boxes[kept], scores[kept], masks.cpu().numpy())

@@ -1,14 +1,13 @@
 """Random changes of geometry and colour, made to a whole batch on the network's device."""
 
 import math
-import os
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-SCALE = float(os.environ.get("SCALE", 1.35))  # patches grow or shrink by up to this factor
-COLOUR = float(os.environ.get("COLOUR", 1))
+SCALE = 1.35  # patches grow or shrink by up to this factor
+REPAINTED_SHARE = 0.5
 GREY_SHARE = 0.1  # so that panchromatic images can be mapped
 
 
@@ -33,13 +32,41 @@ def augment(pixels: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
     shown = pixels.amax(dim=1, keepdim=True) > 0
     grey = pixels.mean(dim=1, keepdim=True)
     is_coloured = uniform(1, 1, 1, 1).abs() > GREY_SHARE
-    pixels = grey + (pixels - grey) * uniform(0.4 * COLOUR, 1, 1, 1).exp() * is_coloured
-    pixels = pixels.clamp(1e-4, 1) ** uniform(0.35 * COLOUR, 1, 1, 1).exp()
-    gain = uniform(0.25 * COLOUR, 1, 1, 1) + uniform(0.08 * COLOUR, 3, 1, 1) * is_coloured
-    offset = uniform(0.1 * COLOUR, 1, 1, 1) + uniform(0.03 * COLOUR, 3, 1, 1) * is_coloured
+    pixels = grey + (pixels - grey) * uniform(0.4, 1, 1, 1).exp() * is_coloured
+    pixels = pixels.clamp(1e-4, 1) ** uniform(0.35, 1, 1, 1).exp()
+    gain = uniform(0.25, 1, 1, 1) + uniform(0.08, 3, 1, 1) * is_coloured
+    offset = uniform(0.1, 1, 1, 1) + uniform(0.03, 3, 1, 1) * is_coloured
     pixels = (pixels - 0.45) * gain.exp() + 0.45 + offset
     # From blurred to sharper than the source, which undoes the softening by the turn.
     padded = functional.pad(pixels, (1, 1, 1, 1), mode="replicate")
-    around = padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] + padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]
+    around = (
+        padded[..., :-2, 1:-1]
+        + padded[..., 2:, 1:-1]
+        + padded[..., 1:-1, :-2]
+        + padded[..., 1:-1, 2:]
+    )
     pixels = pixels + (around / 4 - pixels) * uniform(0.8, 1, 1, 1)
     return pixels.clamp(0, 1) * shown * 255, ids
+
+
+def repaint(pixels: Tensor, ids: Tensor) -> Tensor:
+    """Gives some labelled roofs the colours of the ground.
+
+    Rulesets miss the roofs that look like soil, so their labels alone would teach that a roof
+    is whatever is pale. Repainted roofs teach shape and shadow instead.
+    """
+    count, slots = len(ids), 61
+    is_ground = (ids == 0)[:, None]
+    ground = (pixels * is_ground).sum((2, 3)) / is_ground.sum((2, 3)).clamp(min=1)
+    tone = torch.rand(count, 1, slots, device=ids.device) * 1.1 - 0.8
+    hue = torch.randn(count, 3, slots, device=ids.device) * 0.08
+    wanted = ground[..., None] * (tone + hue).exp()
+
+    slot = torch.where(ids > 0, ids % (slots - 1) + 1, 0).flatten(1)[:, None].expand(-1, 3, -1)
+    flat = pixels.flatten(2)
+    mean = torch.ones_like(wanted).scatter_reduce(2, slot, flat, "mean", include_self=False)
+    is_chosen = torch.rand(count, 1, slots, device=ids.device) < REPAINTED_SHARE
+    is_chosen[..., 0] = False
+    gain = torch.where(is_chosen, wanted / mean.clamp(min=1), 1).gather(2, slot).view_as(pixels)
+    softened = functional.avg_pool2d(functional.pad(gain, (1, 1, 1, 1), mode="replicate"), 3, 1)
+    return (pixels * gain.minimum(softened)).clamp(0, 255)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import timm
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from dwellings.errors import DwellingsError
 from dwellings.networks.base import Network
@@ -39,4 +39,4 @@ def load_network(recipe: Recipe, weights: Path) -> Network:
 
 def save_network(network: Network, weights: Path) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    save_file(tensors, weights)
+    weights.write_bytes(save(tensors))  # by Python, so that a full disk is an OSError

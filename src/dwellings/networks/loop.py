@@ -20,9 +20,10 @@ from tqdm import tqdm
 
 from dwellings.errors import DwellingsError
 from dwellings.files import atomic
-from dwellings.networks.augment import augment
+from dwellings.networks.augment import augment, repaint
 from dwellings.networks.base import Network
 from dwellings.networks.device import best_device, has_fast_bf16
+from dwellings.networks.muon import Muon
 from dwellings.networks.patches import Batch, Patches
 from dwellings.recipes import Recipe
 from dwellings.sheets import Sheet, Use
@@ -30,7 +31,8 @@ from dwellings.sheets import Sheet, Use
 CURVE_POINTS = 10
 VALIDATION_BATCHES = 2
 CHECKPOINT_SECONDS = 20
-WARM_UP = 0.05
+WARM_UP, COOL_DOWN = 0.05, 0.7  # shares of the training
+WEIGHT_DECAY = 0.05
 MOST_GRADIENT = 5.0
 
 
@@ -115,16 +117,17 @@ class Learner(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         if self.recipe.follows_paper:
             optimiser = self.network.paper_optimiser()
+        elif self.recipe.kind == "maskrcnn":
+            optimiser = Muon(self.network, WEIGHT_DECAY)
         else:
             optimiser = torch.optim.AdamW(
-                self.parameters(), betas=(0.9, 0.98), weight_decay=float(os.environ.get("WD", 0.05)), fused=True
+                self.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
             )
         if self.resumed:
             optimiser.load_state_dict(self.resumed["optimiser"])
         return optimiser
 
     def on_train_start(self) -> None:
-        self._set_training_mode()
         self.loss = self.network.loss
         if self.recipe.compile and self.recipe.kind == "unet" and self.device.type == "cuda":
             self.loss = torch.compile(self.loss, mode="reduce-overhead")
@@ -148,6 +151,8 @@ class Learner(LightningModule):
         if self.patches.is_random:
             with torch.autocast(self.device.type, enabled=False):
                 pixels, ids = augment(pixels, ids, self.recipe.patch_px)
+                if self.recipe.kind == "unet" and self.recipe.noisy_labels:
+                    pixels = repaint(pixels, ids)
         try:
             loss = self.loss(pixels.contiguous(memory_format=torch.channels_last), ids)
         except FloatingPointError:  # Detectron2's word for the same
@@ -177,16 +182,13 @@ class Learner(LightningModule):
     def on_train_end(self) -> None:
         self.bar.close()
 
-    def _set_training_mode(self) -> None:
-        self.network.train()
-        if self.course.finetune and not self.recipe.follows_paper:
-            self.network.freeze_statistics()  # a few cells would skew them
-
     def _set_learning_rates(self) -> None:
         groups = self.trainer.optimizers[0].param_groups
         recipe, finetune = self.recipe, self.course.finetune
         if not recipe.follows_paper:
-            shares = [min((self.progress + 0.002) / WARM_UP, 1, (1 - self.progress) / 0.7)]
+            shares = [
+                min((self.progress + 0.002) / WARM_UP, 1, (1 - self.progress) / COOL_DOWN)
+            ] * len(groups)
         elif finetune:
             shares = [1.0] * len(groups)
         else:
@@ -196,7 +198,8 @@ class Learner(LightningModule):
             group["lr"] = rate * share
 
     def _record_losses(self) -> None:
-        point = {"step": self.step, "training_loss": torch.stack(self.recent).mean().item()}
+        loss = torch.stack(self.recent).mean().item()
+        point = {"step": self.step, "seconds": round(self.seconds, 2), "training_loss": loss}
         self.recent.clear()
         self._check_finite(point["training_loss"])
         # Short trainings would spend more on this curve than on learning.
@@ -206,7 +209,7 @@ class Learner(LightningModule):
             with torch.no_grad(), self.trainer.precision_plugin.forward_context():
                 losses = [self._validation_loss(number) for number in range(batches)]
             point["validation_loss"] = sum(losses) / batches
-            self._set_training_mode()
+            self.network.train()
         self.curves.append(point)
         self.bar.set_postfix(loss=f"{point['training_loss']:.3f}", refresh=False)
 

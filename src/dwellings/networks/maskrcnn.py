@@ -70,7 +70,9 @@ class MaskRcnn(Network):
         proposals = clip_boxes_to_image(proposals, size)
         proposals = proposals[nms(proposals, objectness[likely], PROPOSAL_NMS)]
 
-        pooled_from = list(_for_pooling({name: features[name] for name in heads.box_in_features}).values())
+        pooled_from = list(
+            _for_pooling({name: features[name] for name in heads.box_in_features}).values()
+        )
         boxes, scores = [], []
         for some in proposals.split(REGIONS_AT_ONCE):
             regions = heads.box_head(heads.box_pooler(pooled_from, [Boxes(some)]))
@@ -89,7 +91,9 @@ class MaskRcnn(Network):
         return torch.cat(logits)[:, 0].float().sigmoid()
 
     def paper_optimiser(self) -> torch.optim.Optimizer:
-        heads, upper, lower = [], [], []
+        heads: list[Tensor] = []
+        upper: list[Tensor] = []
+        lower: list[Tensor] = []
         for name, parameter in self.net.named_parameters():
             if not name.startswith("backbone.bottom_up."):
                 heads.append(parameter)

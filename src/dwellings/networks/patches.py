@@ -1,7 +1,6 @@
 """Batches of patches cut from sheets. A batch depends only on the seed and its number."""
 
 import math
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from dwellings.sheets import Sheet, Use
 
 GAO_OVERLAP_PX = 32
 COARSE_PX = 8  # the step at which places are weighed
-OPEN_GROUND_WEIGHT = float(os.environ.get("OPEN", 0.3))  # of a patch without roofs, beside one with the mean cover
+OPEN_GROUND_WEIGHT = 0.3  # of a patch without roofs, beside one with the mean cover
 Batch = tuple[np.ndarray, np.ndarray]  # pixels (N, H, W, RGB), ids (N, H, W)
 
 
@@ -69,7 +68,9 @@ class Patches:
             (number, top, left)
             for top in range(0, ids.shape[0], stride)
             for left in range(0, ids.shape[1], stride)
-            if ids[patch := np.s_[top : top + size, left : left + size]][use[patch] == self.role].any()
+            if ids[patch := np.s_[top : top + size, left : left + size]][
+                use[patch] == self.role
+            ].any()
         ]
         return np.array(places, int).reshape(-1, 3)
 
@@ -93,4 +94,6 @@ class Patches:
 def _local_mean(values: np.ndarray, radius: int) -> np.ndarray:
     side = 2 * radius + 1
     sums = np.pad(values, (radius + 1, radius)).cumsum(0).cumsum(1)
-    return (sums[side:, side:] - sums[side:, :-side] - sums[:-side, side:] + sums[:-side, :-side]) / side**2
+    return (
+        sums[side:, side:] - sums[side:, :-side] - sums[:-side, side:] + sums[:-side, :-side]
+    ) / side**2

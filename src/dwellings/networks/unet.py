@@ -1,6 +1,6 @@
 """The U-Net: Gao's, and ours, which also finds each roof's core so as to part touching roofs."""
 
-import os
+import io
 import warnings
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from dwellings.networks.weights import imagenet_weights, load_strictly
 from dwellings.recipes import UnetRecipe
 
 GAO_DECAY = 2e-6  # Keras's: the rate is divided by 1 + decay × step
-RIM_PX = int(os.environ.get("RIM", 2))
-GAP_WEIGHT = float(os.environ.get("GAP", 2))
+RIM_PX = 2  # a roof's core lies this far inside its outline
+GAP_WEIGHT = 4.0  # added for pixels near two roofs, since they decide the count
+DOUBTED = 1.5  # times the labelled roof area
 
 
 class Unet(Network):
@@ -49,6 +50,8 @@ class Unet(Network):
         known, roof = (ids != UNKNOWN).float(), (ids > 0).float()
         if self.recipe.follows_paper:
             return _cross_entropy(logits, roof, known)
+        if self.recipe.noisy_labels:
+            known = known * (1 - _doubted(logits.detach()[:, :1], roof, known))
         rim, contact = _rim_and_contact(ids)
         target = torch.cat([roof, roof * (1 - rim)], dim=1)
         weight = known * (1 + GAP_WEIGHT * contact)
@@ -82,16 +85,33 @@ class Probabilities(nn.Module):
 
 def export_graph(unet: Unet, path: Path) -> None:
     # The tracing exporter takes a fraction of a second, where the newer one takes many.
+    graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             Probabilities(unet).eval(),
             (torch.zeros(1, 64, 64, 3, dtype=torch.uint8),),
-            str(path),
+            graph,
             input_names=["pixels"],
             output_names=["probabilities"],
             dynamic_axes={"pixels": {1: "h", 2: "w"}, "probabilities": {2: "h", 3: "w"}},
             dynamo=False,
         )
+    path.write_bytes(graph.getvalue())
+
+
+def _doubted(logits: Tensor, roof: Tensor, known: Tensor) -> Tensor:
+    """Unlabelled pixels that look most like roof: probably roofs that the labels missed.
+
+    Their number is capped by the labelled roof area, or the network could excuse every error.
+    """
+    clear = known * (1 - _dilate(roof, RIM_PX))
+    likeness = (logits.sigmoid() * clear).flatten()
+    most = int(min(DOUBTED * roof.sum(), clear.sum() / 3))
+    return (
+        torch.zeros_like(likeness)
+        .index_fill(0, likeness.topk(most, sorted=False)[1], 1)
+        .view_as(roof)
+    )
 
 
 def _rim_and_contact(ids: Tensor) -> tuple[Tensor, Tensor]:

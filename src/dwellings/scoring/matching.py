@@ -22,7 +22,9 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
     shared = shapely.area(pieces)
     union = shapely.area(first)[rows] + shapely.area(second)[others] - shared
     real = shared > 1e-9 * union
-    return Overlaps(rows[real], others[real], pieces[real], shared[real], shared[real] / union[real])
+    return Overlaps(
+        rows[real], others[real], pieces[real], shared[real], shared[real] / union[real]
+    )
 
 
 def match(pairs: Overlaps, min_iou: float = 0.5) -> tuple[np.ndarray, np.ndarray]:

@@ -86,6 +86,8 @@ def _weighted_scores(tallies: np.ndarray, weights: np.ndarray) -> dict[str, Any]
         ),
         **object_scores(true, predicted - true, reference - true),
         **{f"any_overlap_{name}": value for name, value in loose.items()},
+        "predicted_m2": total["predicted_m2"],
+        "reference_m2": total["reference_m2"],
         "predicted": predicted,
         "reference": reference,
         "true_objects": true,

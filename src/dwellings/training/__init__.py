@@ -1,1 +1,1 @@
-"""From scenes to a model folder: prepare arrays, fit a network, tune its thresholds."""
+"""From scenes to a model folder: prepare arrays, then fit a network."""

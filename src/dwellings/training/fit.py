@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from dwellings.card import CURVES, GRAPH, WEIGHTS, Card, read_card, write_card
+from dwellings.card import CURVES, GRAPH, WEIGHTS, Card, read_card, starting_thresholds, write_card
 from dwellings.files import atomic, hash_files, hash_value, write_json
 from dwellings.networks.build import build_network, load_network, save_network
 from dwellings.networks.loop import Course, fit
@@ -47,11 +47,12 @@ def fit_job(
         if recipe.kind == "unet":
             from dwellings.networks.unet import export_graph
 
-            export_graph(network, draft / GRAPH)  # type: ignore[arg-type]
+            export_graph(network, draft / GRAPH)
         write_json(draft / CURVES, curves)
         card = Card(
             recipe=recipe,
             weights_hash=hash_files([draft / WEIGHTS]),
+            thresholds=base_card.thresholds if base_card else starting_thresholds(recipe),
             trained_on=job.lessons,
             split=job.split.model_dump(),
             seed=job.seed,

@@ -19,6 +19,7 @@ class Job(Schema):
     split: Split
     lessons: list[Lesson]
     arrays: list[tuple[str, str, str]]  # for each lesson, its sheet's files in the prepared folder
+    suggest_pct: float | None = None  # narrow the lessons to the cells that the base suggests
 
     def sheets(self, prepared: Path) -> list[Sheet]:
         return [Sheet(*(prepared / file for file in files)) for files in self.arrays]

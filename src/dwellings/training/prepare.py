@@ -11,10 +11,12 @@ import shapely
 
 from dwellings.card import Lesson, Source
 from dwellings.errors import DwellingsError
+from dwellings.files import hash_value
+from dwellings.geodata.alignment import label_shift
 from dwellings.geodata.completeness import check_labels_cover_image
 from dwellings.geodata.grid import Grid, cover, rasterise
 from dwellings.geodata.ground import Ground, Role
-from dwellings.geodata.layer import Layer, cut
+from dwellings.geodata.layer import Layer, cut, translate
 from dwellings.geodata.scene import Scene
 from dwellings.recipes import MaskRcnnRecipe, Recipe
 from dwellings.sheets import Use
@@ -32,6 +34,15 @@ USES: dict[Role, tuple[Use, Use]] = {
 
 class NothingToLearnError(DwellingsError):
     """No labelled dwelling lies on a job's training ground."""
+
+
+def budget(ground: Ground, scene: Scene, source: Source, role: Role, seed: int) -> shapely.Geometry:
+    """The role's ground on which the source's labels may be used."""
+    if source.cells is None:
+        return ground.share(scene, source.labels, role, source.percent, seed)
+    return ground.cells(scene, source.labels, role)[
+        list(source.cells) if role == "train" else []
+    ].union()
 
 
 class Preparer:
@@ -66,9 +77,7 @@ class Preparer:
     def area(self, source: Source, role: Role) -> shapely.Geometry:
         if (source, role) not in self._areas:
             scene = self.scenes[source.scene]
-            self._areas[source, role] = self.ground.share(
-                scene, source.labels, role, source.percent, self.seed
-            )
+            self._areas[source, role] = budget(self.ground, scene, source, role, self.seed)
         return self._areas[source, role]
 
     def _dwellings(self, source: Source, role: Role) -> Layer:
@@ -123,11 +132,13 @@ class Preparer:
                 f"{scene.name} is {grid.width:,} × {grid.height:,} px at {recipe.pixel_size_m} m; "
                 f"a training scene may have {MAX_TRAINING_PX:,}. Crop it to the labelled part."
             )
+        is_noisy = recipe.kind == "unet" and recipe.noisy_labels
+        share = hash_value(source.cells)[:8] if source.cells else f"{source.percent:g}"
         stem = f"{scene.name}/{recipe.pixel_size_m:g}m"
         files = (
             f"{stem}/pixels-{recipe.stretch}.npy",
-            f"{stem}/ids-{source.labels}.npy",
-            f"{stem}/use-{source.labels}-{source.percent:g}.npy",
+            f"{stem}/ids-{source.labels}{'-aligned' if is_noisy else ''}.npy",
+            f"{stem}/use-{source.labels}-{share}.npy",
         )
         pixels, ids, use = (self.folder / file for file in files)
         if not pixels.exists():
@@ -135,7 +146,11 @@ class Preparer:
             for chunk in grid.window.split(CHUNK_PX):
                 array[chunk.slices] = scene.image.read(grid, chunk, recipe.stretch)[0]
         if not ids.exists():
-            _write_ids(_blank(ids, grid, np.int32), grid, scene.labels(source.labels))
+            shapes = grid.to_pixels(scene.labels(source.labels).shapes)
+            if is_noisy:
+                trained_on = grid.to_pixels(self._dwellings(source, "train").shapes)
+                shapes = translate(shapes, -label_shift(scene.image, grid, trained_on))
+            _write_ids(_blank(ids, grid, np.int32), grid, shapes)
         if not use.exists():
             self._write_use(_blank(use, grid, np.uint8), grid, source)
         return files
@@ -157,8 +172,7 @@ def _blank(path: Path, grid: Grid, dtype: type, *bands: int) -> np.ndarray:
     return np.load(path, mmap_mode="r+")
 
 
-def _write_ids(array: np.ndarray, grid: Grid, labels: Layer) -> None:
-    shapes = grid.to_pixels(labels.shapes)
+def _write_ids(array: np.ndarray, grid: Grid, shapes: np.ndarray) -> None:
     index = shapely.STRtree(shapes)
     for chunk in grid.window.split(CHUNK_PX):
         rows = np.sort(index.query(chunk.box))
@@ -174,7 +188,7 @@ def _with_anchors(recipe: MaskRcnnRecipe, layers: list[Layer], sides_m: np.ndarr
     for layer in layers:
         patches = shapely.get_coordinates(shapely.centroid(layer.shapes))
         patches //= recipe.patch_px * recipe.pixel_size_m
-        crowd = max(crowd, np.unique(patches, axis=0, return_counts=True)[1].max())
+        crowd = max(crowd, int(np.unique(patches, axis=0, return_counts=True)[1].max()))
     return replace(
         recipe,
         anchors_px=recipe.anchors_px or tuple(anchors.tolist()),

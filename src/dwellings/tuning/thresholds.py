@@ -1,35 +1,43 @@
 """Optuna chooses a model's thresholds on validation ground, within its label budget."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import optuna
+import shapely
 
 from dwellings.card import Card, Precision, Thresholds, write_card
 from dwellings.files import atomic, write_json
 from dwellings.geodata.ground import Ground, Role
 from dwellings.geodata.layer import layer_of
 from dwellings.geodata.scene import Scene
-from dwellings.mapping.mapper import Mapper, Model
+from dwellings.mapping.mapper import Mapper, Model, View
 from dwellings.scoring.metrics import pooled_scores
 from dwellings.scoring.tally import Scorer
+from dwellings.training.prepare import budget
 
 TUNING = "tuning.json"
-SEARCH = {  # lowest, highest, step
+# Lowest, highest, step. Wider ranges fit the few hundred validation dwellings and do worse elsewhere.
+SEARCH = {
     "unet": {
-        "mask": (0.3, 0.7, 0.05),
-        "seed": (0.3, 0.9, 0.05),
-        "size_m2": (0.5, 6.0, 0.5),
-        "confidence": (0.5, 0.9, 0.025),
+        "mask": (0.45, 0.55, 0.05),
+        "seed": (0.2, 0.6, 0.05),
+        "size_m2": (1.0, 3.0, 1.0),
+        "confidence": (0.6, 0.85, 0.025),
     },
-    "maskrcnn": {"nms": (0.1, 0.7, 0.05), "confidence": (0.1, 0.9, 0.025)},
+    "maskrcnn": {"nms": (0.1, 0.7, 0.05), "confidence": (0.2, 0.9, 0.025), "mask": (0.3, 0.6, 0.1)},
 }
-KEEP_ALL = Thresholds(confidence=0.1, nms=1.0)
+# Whatever a trial of Mask R-CNN can keep, one of these keeps.
+LOOSEST = [Thresholds(confidence=0.2, nms=nms / 100) for nms in range(10, 75, 5)]
 COUNT_WEIGHT = 0.5
-FEWEST_DWELLINGS = 30  # on fewer, tuning fits chance
+FEWEST_DWELLINGS = 40  # on fewer, tuning fits chance
 MOST_F1_LOSS, MOST_COUNT_CHANGE = 0.005, 0.01  # of reduced precision against fp32
+Sample = tuple[Scene, Scorer, shapely.Geometry]  # with the area that the scorer covers
 
 
 def objective(scores: Mapping[str, float]) -> float:
@@ -39,35 +47,38 @@ def objective(scores: Mapping[str, float]) -> float:
 class Trials:
     """Scores any thresholds on one pass of the network, by the mapper's own steps."""
 
-    def __init__(self, model: Model, scorers: Sequence[tuple[Scene, Scorer, Any]]):
+    def __init__(self, model: Model, scorers: Sequence[Sample]):
         self._scenes = []
         for scene, scorer, area in scorers:
             mapper = Mapper(model, scene.image, area)
-            views = list(mapper.each(lambda window, m=mapper: m.view(window, KEEP_ALL)))  # type: ignore[misc]
+            views = _views(mapper)
             self._scenes.append((mapper, views, scorer))
         self._known: dict[Thresholds, dict[str, float]] = {}
 
     def scores(self, thresholds: Thresholds) -> dict[str, float]:
+        def tally(mapper: Mapper, views: list[View], scorer: Scorer) -> np.ndarray:
+            found = [mapper.find(view, thresholds) for view in views]
+            return scorer.compare(mapper.finish(found, thresholds)).tallies
+
         if thresholds not in self._known:
-            tallies = []
-            for mapper, views, scorer in self._scenes:
-                found = [mapper.find(view, thresholds) for view in views]
-                tallies.append(scorer.compare(mapper.finish(found, thresholds)).tallies)
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                tallies = list(pool.map(tally, *zip(*self._scenes, strict=True)))
             self._known[thresholds] = pooled_scores(tallies)
         return self._known[thresholds]
 
 
+def _views(mapper: Mapper) -> list[View]:
+    return list(mapper.each(lambda window: mapper.view(window, *LOOSEST)))
+
+
 def scorers_for(
     card: Card, scenes: Mapping[str, Scene], ground: Ground, roles: Sequence[Role]
-) -> list[tuple[Scene, Scorer, Any]]:
+) -> list[Sample]:
     """The model's own labels, on its own share of the roles' ground."""
     scorers = []
     for lesson in card.trained_on:
         scene = scenes[lesson.scene]
-        first, *others = (
-            ground.share(scene, lesson.labels, role, lesson.percent, card.seed) for role in roles
-        )
-        area = first.union(*others) if others else first
+        area = shapely.union_all([budget(ground, scene, lesson, role, card.seed) for role in roles])
         if not area.is_empty:
             scorer = Scorer(scene.labels(lesson.labels), layer_of(area, scene.image.crs))
             scorers.append((scene, scorer, area))
@@ -88,9 +99,11 @@ def tune_model(
     record: dict[str, Any] = {"trials": []}
     is_gaos = recipe.kind == "unet" and recipe.follows_paper
     dwellings = sum(lesson.validation_dwellings for lesson in card.trained_on)
-    if trials and dwellings >= FEWEST_DWELLINGS and not is_gaos:
+    # Tuned against labels that miss roofs, a model would learn to miss them again.
+    is_doubting = recipe.kind == "unet" and recipe.noisy_labels
+    if trials and dwellings >= FEWEST_DWELLINGS and not (is_gaos or is_doubting):
         cached = Trials(model, scorers_for(card, scenes, ground, ["validation"]))
-        record["trials"] = search(cached, SEARCH[recipe.kind], trials, card.seed)
+        record["trials"] = search(cached, SEARCH[recipe.kind], trials, card.seed, card.thresholds)
         best = max(record["trials"], key=lambda trial: trial["objective"])
         card = card.model_copy(update={"thresholds": Thresholds(**best["thresholds"])})
     if check_precision:
@@ -105,11 +118,15 @@ def tune_model(
 
 
 def search(
-    cached: Trials, space: Mapping[str, tuple[float, float, float]], trials: int, seed: int
+    cached: Trials,
+    space: Mapping[str, tuple[float, float, float]],
+    trials: int,
+    seed: int,
+    first: Thresholds,
 ) -> list[dict[str, Any]]:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.enqueue_trial(Thresholds().model_dump(include=set(space)))
+    study.enqueue_trial(first.model_dump(include=set(space)))
     records = []
     for _ in range(trials):
         trial = study.ask()
@@ -125,10 +142,10 @@ def search(
 
 
 def _lowest_safe_precision(
-    folder: Path, card: Card, scorers: Sequence[tuple[Scene, Scorer, Any]]
+    folder: Path, card: Card, scorers: Sequence[Sample]
 ) -> tuple[Precision, dict[str, Any]]:
     """Checked on training ground too, since validation alone is too small to show 1%."""
-    results = {}
+    results: dict[str, Any] = {}
     precision: Precision
     for precision in ("bf16", "fp32"):
         model = Model(folder, precision=precision)

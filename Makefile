@@ -1,0 +1,43 @@
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+ENVIRONMENT ?= environment$(if $(shell command -v nvidia-smi),-cuda).yml
+PYTHON ?= python3
+IN_VENV := "$(VENV)/bin"
+BEFORE := acacia-2021-03
+AFTER := acacia-2023-02
+
+.PHONY: env demo test
+
+env: .venv/.installed
+
+# Detectron2 comes only from conda-forge, and not for every platform.
+.venv/bin/python:
+	$(if $(CONDA),"$(CONDA)" env create --yes --quiet --prefix "$(VENV)" --file $(ENVIRONMENT) ||) \
+		$(PYTHON) -m venv --clear .venv
+
+.venv/.installed: pyproject.toml requirements.txt constraints.txt | .venv/bin/python
+	$(IN_VENV)/python -m pip install --quiet --requirement requirements.txt
+	@$(IN_VENV)/python -c "import importlib.util as u, dwellings.recipes as r; \
+		u.find_spec('detectron2') or print(r.NO_DETECTRON)"
+	@touch $@
+
+data: | env
+	$(IN_VENV)/python -m dwellings.demo data
+
+demo: env data
+	$(IN_VENV)/dwellings plan
+	$(IN_VENV)/dvc repro
+	$(IN_VENV)/dwellings predict data/$(BEFORE) data/$(AFTER) -o 'maps/{name}.gpkg' --overwrite
+	@$(IN_VENV)/dwellings results
+	@echo "Map: $(CURDIR)/maps/$(AFTER).gpkg"
+	@$(IN_VENV)/dwellings report maps/$(AFTER).gpkg -o maps/situation.html --overwrite \
+		--title "Acacia, a synthetic camp" --image data/$(AFTER) --before maps/$(BEFORE).gpkg \
+		--auxiliary-below 5 --occupancy 4-6
+
+test: env
+	$(IN_VENV)/ruff check .
+	$(IN_VENV)/ruff format --check .
+	$(IN_VENV)/mypy
+	$(IN_VENV)/lint-imports
+	$(IN_VENV)/pytest

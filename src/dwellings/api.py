@@ -1,0 +1,149 @@
+"""The operations behind the commands. Each imports what it needs, so that startup stays quick."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from dwellings.errors import DwellingsError
+from dwellings.files import check_output
+
+if TYPE_CHECKING:
+    from dwellings.card import Card, Precision
+    from dwellings.geodata.image import Image
+    from dwellings.mapping.footprints import Footprints
+    from dwellings.mapping.mapper import Model
+
+File = str | PathLike[str]
+Files = File | Sequence[File]
+Bands = str | Sequence[int] | None
+
+
+def train(
+    scenes: Files,
+    output: File,
+    *,
+    kind: Literal["unet", "maskrcnn"] | None = None,
+    labels: str = "manual",
+    recipe: Literal["default", "paper"] | None = None,
+    minutes: float | None = None,
+    base: File | None = None,
+    settings: Sequence[str] = (),
+    seed: int = 0,
+    trials: int = 100,
+    devices: int | None = None,
+    overwrite: bool = False,
+) -> "Card":
+    """Train and tune one model on scene folders, or fine-tune `base`, and write its folder.
+
+    `settings` change the recipe, as in "encoder=resnet34".
+    """
+    from dwellings.study.single import choose_recipe, train_single
+
+    base_folder = open_model(base).folder if base else None
+    chosen = choose_recipe(kind, recipe, settings, base_folder)
+    folders = _paths(scenes)
+    check_output(Path(output), [*folders, *([base_folder] if base_folder else [])], overwrite)
+    return train_single(
+        folders, Path(output), chosen, labels, base_folder, minutes, seed, trials, devices
+    )
+
+
+def predict(
+    images: Files,
+    output: File | None = None,
+    *,
+    model: File = "champion",
+    aoi: File | None = None,
+    bands: Bands = None,
+    pan: File | None = None,
+    date: str | None = None,
+    probability: File | None = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    precision: "Precision | None" = None,
+    ray: str | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> "Footprints":
+    """Map one scene: a raster, its tiles, or a scene folder. `model` is a folder or an alias."""
+    from dwellings.geodata.output import check_destination
+    from dwellings.geodata.vectors import OBSERVED_LAYER, read_polygons
+    from dwellings.mapping.footprints import map_footprints
+
+    image = open_image(images, bands, pan, date)
+    inputs = [*image.files, *_paths([file for file in (aoi, pan) if file])]
+    if output:
+        check_destination(Path(output), inputs, overwrite, OBSERVED_LAYER)
+    if probability:
+        check_output(Path(probability), [*inputs, *_paths([output] if output else [])], overwrite)
+    footprints = map_footprints(
+        open_model(model, device, precision),
+        image,
+        aoi=read_polygons(Path(aoi), image) if aoi else None,
+        probability=Path(probability) if probability else None,
+        cluster=ray,
+        progress=progress,
+    )
+    if output:
+        footprints.write(Path(output))
+    return footprints
+
+
+def evaluate(
+    predicted: File,
+    reference: File,
+    image: Files,
+    *,
+    aoi: File | None = None,
+    bands: Bands = None,
+    layer: str | None = None,
+    keep: str | None = None,
+    min_iou: float = 0.5,
+) -> dict[str, float]:
+    """Every metric of one polygon file against another, on the ground that the image shows."""
+    from dwellings.scoring.evaluate import compare_files
+    from dwellings.scoring.metrics import scores
+
+    comparison = compare_files(
+        Path(predicted),
+        Path(reference),
+        open_image(image, bands),
+        aoi=Path(aoi) if aoi else None,
+        layer=layer,
+        keep=keep,
+        min_iou=min_iou,
+    )
+    return scores(comparison.tallies)
+
+
+def open_image(
+    images: Files, bands: Bands = None, pan: File | None = None, date: str | None = None
+) -> "Image":
+    from dwellings.geodata.scene import image_at
+
+    return image_at(_paths(images), bands, Path(pan) if pan else None, date)
+
+
+def open_model(model: File, device: str = "auto", precision: "Precision | None" = None) -> "Model":
+    """From a folder or, failing that, from the registry by alias or version number."""
+    from dwellings.mapping.mapper import Model
+
+    folder = Path(model)
+    if folder.exists() or len(folder.parts) > 1:
+        return Model(folder, device, precision)
+    from dwellings.tracking.registry import Registry
+    from dwellings.tracking.store import existing_store
+
+    store = existing_store()
+    if store is None:
+        raise DwellingsError(
+            f"There is no model folder '{model}', and no registry to look it up in. "
+            "Pass --model FOLDER, or run this in a project after dvc repro."
+        )
+    registry = Registry(store)
+    version = registry.require(str(model))
+    return Model(registry.folder(version), device, precision, version=str(version.version))
+
+
+def _paths(files: Files) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]

@@ -1,0 +1,1 @@
+"""Settling a trained model's thresholds and precision."""

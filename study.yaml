@@ -1,0 +1,67 @@
+# Written by `dwellings plan` from data/ and params.yaml. Commit it; do not edit it.
+trainings:
+- unet_manual_OCOS_baobab_dry
+- unet_manual_OCTS_baobab
+- unet_manual_TCOS_dry
+- unet_manual_TCTS
+- unet_obia_OCOS_baobab_dry
+- unet_obia_OCTS_baobab
+- unet_obia_TCOS_dry
+- unet_obia_TCTS
+- maskrcnn_imagenet_acacia-2021-03
+- maskrcnn_scratch_acacia-2021-03
+- maskrcnn_imagenet_acacia-2021-07
+- maskrcnn_imagenet_acacia-2021-03_acacia-2021-07
+- maskrcnn_imagenet_acacia-2021-03_acacia-2022-07
+finetunes:
+- unet_obia_OCOS_baobab_dry
+- unet_obia_OCTS_baobab
+- unet_obia_TCOS_dry
+- unet_obia_TCTS
+- maskrcnn_imagenet_acacia-2021-03
+- maskrcnn_imagenet_acacia-2021-07
+tunings:
+- unet_manual_OCOS_baobab_dry
+- unet_manual_OCTS_baobab
+- unet_manual_TCOS_dry
+- unet_manual_TCTS
+- unet_obia_OCOS_baobab_dry
+- unet_obia_OCTS_baobab
+- unet_obia_TCOS_dry
+- unet_obia_TCTS
+- maskrcnn_imagenet_acacia-2021-03
+- maskrcnn_scratch_acacia-2021-03
+- maskrcnn_imagenet_acacia-2021-07
+- maskrcnn_imagenet_acacia-2021-03_acacia-2021-07
+- maskrcnn_imagenet_acacia-2021-03_acacia-2022-07
+- unet_obia_OCOS_baobab_dry_finetuned
+- unet_obia_OCTS_baobab_finetuned
+- unet_obia_TCOS_dry_finetuned
+- unet_obia_TCTS_finetuned
+- maskrcnn_imagenet_acacia-2021-03_finetuned
+- maskrcnn_imagenet_acacia-2021-07_finetuned
+files:
+- acacia-2021-03/image.tif
+- acacia-2021-03/manual.geojson
+- acacia-2021-03/obia.geojson
+- acacia-2021-03/scene.yaml
+- acacia-2021-07/image.tif
+- acacia-2021-07/manual.geojson
+- acacia-2021-07/obia.geojson
+- acacia-2021-07/scene.yaml
+- acacia-2022-07/image.tif
+- acacia-2022-07/manual.geojson
+- acacia-2022-07/obia.geojson
+- acacia-2022-07/scene.yaml
+- acacia-2023-02/image.tif
+- acacia-2023-02/manual.geojson
+- acacia-2023-02/obia.geojson
+- acacia-2023-02/scene.yaml
+- baobab-2021-03/image.tif
+- baobab-2021-03/manual.geojson
+- baobab-2021-03/obia.geojson
+- baobab-2021-03/scene.yaml
+- baobab-2021-08/image.tif
+- baobab-2021-08/manual.geojson
+- baobab-2021-08/obia.geojson
+- baobab-2021-08/scene.yaml
