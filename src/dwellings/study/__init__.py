@@ -1,0 +1,1 @@
+"""The two papers' experiments: their parameters, their plan, and the DVC stages."""

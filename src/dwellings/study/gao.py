@@ -1,0 +1,98 @@
+"""Gao's experiment: four ways to mix camps and seasons, two label sets, and fine-tuning."""
+
+from dataclasses import replace
+
+from dwellings.errors import DwellingsError
+from dwellings.geodata.scene import Scene
+from dwellings.study.plan import Plan, Run, Training, sources_of
+from dwellings.study.project import Project
+
+# For each strategy: whether it keeps to the target's camp, and to its season.
+STRATEGIES = {
+    "OCOS": (True, True),
+    "OCTS": (True, False),
+    "TCOS": (False, True),
+    "TCTS": (False, False),
+}
+
+
+def target_of(scene: Scene) -> str:
+    return "-".join(filter(None, (scene.site, scene.about.season)))
+
+
+def plan_gao(plan: Plan, project: Project) -> None:
+    targets: dict[str, list[Scene]] = {}
+    for scene in project.reference_scenes:
+        targets.setdefault(target_of(scene), []).append(scene)
+    wanted = project.params.gao.targets
+    for target in targets if wanted is None else dict.fromkeys(wanted):
+        if target not in targets:
+            raise DwellingsError(
+                f"params.yaml: gao.targets names '{target}'. There are: {', '.join(targets)}."
+            )
+        for labels in ("manual", "obia"):
+            _plan_target(plan, project, targets[target], labels)
+    _plan_corrections(plan, project)
+
+
+def _plan_target(plan: Plan, project: Project, scenes: list[Scene], labels: str) -> None:
+    target, site, season = target_of(scenes[0]), scenes[0].site, scenes[0].about.season
+    planned = []
+    for strategy, (one_site, one_season) in STRATEGIES.items():
+        mixed = [
+            scene
+            for scene in project.scenes.values()
+            if (scene.site == site or not one_site)
+            and (scene.about.season == season or not one_season)
+        ]
+        sources = sources_of(mixed, labels)
+        if not sources or sources in planned:  # with few scenes, strategies coincide
+            continue
+        planned.append(sources)
+        words = ("unet", labels, strategy, one_site and site, one_season and season)
+        name = "_".join(word for word in words if isinstance(word, str))
+        training = plan.training(name, project.params.unet, sources)
+        tags = {"model": "unet", "strategy": strategy, "labels": labels, "target": target}
+        run = plan.score(f"{target} {strategy} {labels}", training.model, scenes, None, **tags)
+        if labels != project.reference:
+            _plan_finetunes(plan, project, training, run, scenes)
+        if labels == "obia" and len(planned) == 1:
+            _plan_further_arms(plan, project, training, run, scenes)
+
+
+def _plan_finetunes(
+    plan: Plan, project: Project, training: Training, base: Run, scenes: list[Scene]
+) -> None:
+    for percent in sorted(set(project.params.gao.finetune_pcts)):
+        sources = sources_of(scenes, project.reference, percent)
+        model = training.finetune(f"{base.tags['target']}_{percent}", sources)
+        plan.score(f"{base.name} +{percent}%", model, scenes, base, finetune_pct=str(percent))
+
+
+def _plan_further_arms(
+    plan: Plan, project: Project, training: Training, run: Run, scenes: list[Scene]
+) -> None:
+    settings = project.params.gao
+    if settings.noise_aware:
+        recipe = replace(project.params.unet, noisy_labels=True)
+        training = plan.training(f"{training.name}_aware", recipe, training.sources)
+        tags = run.tags | {"arm": "noise-aware"}
+        run = plan.score(f"{run.name} noise-aware", training.model, scenes, None, **tags)
+    for percent in sorted(set(settings.suggest_pcts)) if project.reference == "manual" else ():
+        name = f"{run.tags['target']}_suggested_{percent}"
+        model = training.finetune(name, sources_of(scenes, "manual"))
+        training.suggest_pcts[name] = percent
+        tags = {"arm": "suggested", "finetune_pct": str(percent)}
+        plan.score(f"{run.name} +{percent}% suggested", model, scenes, run, **tags)
+
+
+def _plan_corrections(plan: Plan, project: Project) -> None:
+    """Corrected cells fine-tune the U-Net that learned from the most reference scenes."""
+    sources = sources_of(list(project.scenes.values()), "corrected")
+    bases = [each for each in plan.trainings if each.sources[0].labels == project.reference]
+    if sources and bases:
+        training = max(bases, key=lambda each: len(each.sources))
+        base = next(run for run in plan.runs if run.model == training.model)
+        scenes = [project.scenes[name] for name in base.scenes]
+        model = training.finetune("corrected", sources)
+        plan.score(f"{base.name} +corrected", model, scenes, base, arm="corrected")

@@ -1,0 +1,65 @@
+"""A project folder, and where things lie in it."""
+
+from functools import cached_property
+from pathlib import Path
+
+from dwellings.errors import DwellingsError
+from dwellings.geodata.ground import Ground
+from dwellings.geodata.scene import Scene, find_scenes
+from dwellings.settings import read_settings
+from dwellings.study.params import Params
+
+
+class Project:
+    def __init__(self, root: Path):
+        self.root = root.resolve()
+        self.data = self.root / "data"
+        self.stage_list = self.root / "study.yaml"
+        self.prepared = self.root / "work" / "prepared"
+        self.trained = self.root / "work" / "trained"
+        self.checkpoints = self.root / "work" / "checkpoints"
+        self.results = self.root / "results"
+        self.models = self.results / "models"
+        self.evaluation = self.results / "evaluation"
+        self.report = self.results / "report"
+
+    def jobs_file(self, group: str) -> Path:
+        return self.prepared / "jobs" / f"{group}.json"
+
+    @cached_property
+    def params(self) -> Params:
+        return read_settings(self.root / "params.yaml", Params)
+
+    @cached_property
+    def scenes(self) -> dict[str, Scene]:
+        return {scene.name: scene for scene in find_scenes(self.data)}
+
+    @cached_property
+    def ground(self) -> Ground:
+        return Ground(self.params.split, list(self.scenes.values()))
+
+    @property
+    def reference(self) -> str:
+        """The label set that scores are taken against."""
+        has_manual = any("manual" in scene.label_sets for scene in self.scenes.values())
+        return "manual" if has_manual else "obia"
+
+    @property
+    def reference_scenes(self) -> list[Scene]:
+        return [scene for scene in self.scenes.values() if self.reference in scene.label_sets]
+
+
+def enclosing_project() -> Project | None:
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        pipeline = folder / "dvc.yaml"
+        if pipeline.exists() and b"dwellings stage" in pipeline.read_bytes():
+            return Project(folder)
+    return None
+
+
+def current_project() -> Project:
+    project = enclosing_project()
+    if project is None:
+        raise DwellingsError("This folder is in no project. Start one with: dwellings init DIR")
+    return project

@@ -1,0 +1,107 @@
+"""Scores every run on test ground, and picks the best model on validation ground."""
+
+import csv
+from pathlib import Path
+
+from tqdm import tqdm
+
+from dwellings.errors import DwellingsError
+from dwellings.files import atomic, read_json, write_json
+from dwellings.geodata.output import write_layers
+from dwellings.mapping.mapper import Model
+from dwellings.study.exam import Exam, Marks, by_block, overall
+from dwellings.study.plan import Run
+from dwellings.study.project import Project
+from dwellings.study.results import RESULTS, Results, ScoredRun
+from dwellings.tuning.thresholds import objective
+
+HEADLINE = ("iou", "object_f1", "count_error")
+
+
+def evaluate(project: Project) -> None:
+    planned = read_json(project.prepared / "runs.json")
+    runs = [Run.model_validate(run) for run in planned["runs"]]
+    test, validation = Exam(project, "test"), Exam(project, "validation")
+    untested = {run.tags["target"] for run in runs if not {*run.scenes} & {*test.scenes}}
+    if not validation.scenes or untested == {run.tags["target"] for run in runs}:
+        raise DwellingsError(
+            "The labelled ground is too small to hold both a validation and a test block. "
+            "Make 'split.block_m' smaller."
+        )
+    left_out = planned["left_out"] + [f"{name} has no test ground." for name in sorted(untested)]
+    runs = [run for run in runs if run.tags["target"] not in untested]
+
+    with atomic(project.evaluation) as draft:
+        scored = {}
+        for name in tqdm(dict.fromkeys(run.model for run in runs), "scoring", disable=None):
+            model = Model(project.models / name)
+            lessons = model.card.trained_on
+            dwellings = sum(each.training_dwellings + each.validation_dwellings for each in lessons)
+            for run in (run for run in runs if run.model == name):
+                marks, rehearsal = test.sit(model, run.scenes), validation.sit(model, run.scenes)
+                scored[run.name] = ScoredRun(
+                    **run.model_dump(),
+                    test=overall(marks),
+                    validation=overall(rehearsal) if rehearsal else {},
+                    blocks=by_block(marks),
+                    dwellings=dwellings,
+                    error_map=_write_error_map(draft, run, runs, marks),
+                )
+        best = max(
+            _finalists(list(scored.values()), project.reference),
+            key=lambda run: objective(overall(validation.sit(Model(project.models / run.model)))),
+        )
+        results = Results(
+            reference=project.reference,
+            synthetic=any(scene.about.synthetic for scene in project.scenes.values()),
+            runs=[scored[run.name] for run in runs],
+            best=best.name,
+            best_test=overall(test.sit(Model(project.models / best.model))),
+            left_out=left_out,
+        )
+        write_json(draft / RESULTS, results.model_dump())
+    _write_for_dvc(project, results)
+
+
+def _finalists(runs: list[ScoredRun], reference: str) -> list[ScoredRun]:
+    """Those that meet on every scene: each target's best, and the U-Nets of reference labels."""
+    ranked = sorted(
+        (run for run in runs if run.validation), key=lambda run: objective(run.validation)
+    )
+    winners = {run.tags["target"]: run for run in ranked}.values()
+    broad = [run for run in runs if run.tags["labels"] == reference and "strategy" in run.tags]
+    return list({run.model: run for run in reversed([*winners, *broad] or runs)}.values())
+
+
+def _write_error_map(
+    folder: Path, run: Run, runs: list[Run], marks: dict[str, Marks]
+) -> str | None:
+    """For the runs that the papers draw: each label set unmixed, and one model's transfers."""
+    first_detector = next((each.model for each in runs if each.tags["model"] == "maskrcnn"), None)
+    if (
+        run.base
+        or "arm" in run.tags
+        or not (run.tags.get("strategy") == "OCOS" or run.model == first_detector)
+    ):
+        return None
+    scene, (_, comparison) = next(iter(marks.items()))
+    file = f"errors/{run.model.partition('/')[0]}/{scene}.gpkg"
+    write_layers(
+        folder / file, {"predicted": comparison.predicted, "reference": comparison.reference}
+    )
+    return file
+
+
+def _write_for_dvc(project: Project, results: Results) -> None:
+    def headline(scores: dict[str, float]) -> dict[str, float]:
+        return {name: round(scores[name], 4) for name in HEADLINE}
+
+    metrics = {"best": headline(results.best_test)}
+    metrics |= {run.name: headline(run.test) for run in results.runs}
+    write_json(project.results / "metrics.json", metrics)
+    with (project.results / "shares.csv").open("w", newline="", encoding="utf-8") as stream:
+        table = csv.writer(stream, lineterminator="\n")
+        table.writerow(["run", "manual_pct", *HEADLINE])
+        for run in results.select(model="unet"):
+            share = run.tags.get("finetune_pct", 100 if run.tags["labels"] == "manual" else 0)
+            table.writerow([run.name, share, *headline(run.test).values()])

@@ -1,0 +1,49 @@
+"""Writes the arrays, and a small file for each training that names all that it learns from.
+
+Later stages depend on those files, not on `data/`, so a change reruns only what it touches.
+"""
+
+from collections.abc import Sequence
+
+from dwellings.files import atomic, write_json
+from dwellings.recipes import finetuning
+from dwellings.study.plan import Training
+from dwellings.study.project import Project
+from dwellings.study.stage_list import current_plan
+from dwellings.training.job import Job
+from dwellings.training.prepare import NothingToLearnError, Preparer
+
+RUNS = "runs.json"
+
+
+def prepare(project: Project) -> None:
+    plan = current_plan(project)
+    scenes = list(project.scenes.values())
+    with atomic(project.prepared) as draft:
+        preparer = Preparer(scenes, project.ground, project.params.seed, draft)
+        models = set()
+        for training in plan.trainings:
+            job = preparer.job(training.model, training.recipe, training.sources)
+            groups: dict[str, Sequence[Job]] = {training.name: [job]}
+            if training.finetunes:
+                groups[training.finetuned_group] = _finetunes(
+                    preparer, training, job, plan.left_out
+                )
+            for group, jobs in groups.items():
+                file = draft / project.jobs_file(group).relative_to(project.prepared)
+                write_json(file, [each.model_dump(mode="json") for each in jobs])
+                models |= {each.name for each in jobs}
+        runs = [run.model_dump() for run in plan.runs if run.model in models]
+        write_json(draft / RUNS, {"runs": runs, "left_out": plan.left_out})
+    print(f"{len(models)} models to train and {len(runs)} runs to score.", *plan.left_out, sep="\n")
+
+
+def _finetunes(preparer: Preparer, training: Training, base: Job, left_out: list[str]) -> list[Job]:
+    jobs, recipe = [], finetuning(base.recipe)
+    for name, sources in training.finetunes.items():
+        try:
+            job = preparer.job(f"{training.finetuned_group}/{name}", recipe, sources)
+            jobs.append(job.model_copy(update={"suggest_pct": training.suggest_pcts.get(name)}))
+        except NothingToLearnError:
+            left_out.append(f"{training.name} is not fine-tuned on {name}: no dwelling lies there.")
+    return jobs
