@@ -1,0 +1,35 @@
+"""The command line. Commands import what they need when they run, so that startup stays quick."""
+
+import atexit
+import gc
+from typing import Any
+
+import click
+
+from dwellings.cli import analysis, labels, models, projects, registry
+from dwellings.errors import DwellingsError
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (DwellingsError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dwellings")
+def main() -> None:
+    """Map and count refugee-camp dwellings from satellite images."""
+    # The libraries make millions of objects as they load, and collecting among them takes a
+    # quarter of that time. At exit there is no point in it at all.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
+for module in (projects, models, registry, labels, analysis):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,158 @@
+"""The analyst's questions: how many, how sure, and what changed."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dwellings import api
+from dwellings.cli import options
+from dwellings.cli.options import EXISTING, NEW
+from dwellings.errors import DwellingsError
+from dwellings.files import check_output
+
+POSITIVE = click.FloatRange(0, min_open=True)
+blocks = click.option("--blocks", type=EXISTING, help="Polygons to give totals for.")
+block_name = click.option("--block-name", metavar="COLUMN", help="[default: the first text column]")
+hidden = click.option("--hidden", type=EXISTING, help="Ground under cloud or haze on either date.")
+
+
+def census_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those that are not given take the defaults of `CensusOptions`."""
+    for option in reversed(
+        [
+            click.option("--aoi", type=EXISTING, help="The site's boundary."),
+            blocks,
+            block_name,
+            click.option("--grid-m", type=click.FloatRange(20), help="[default: 50]"),
+            click.option("--auxiliary-below", type=float, metavar="M2", help="[default: 10]"),
+            click.option("--facility-above", type=float, metavar="M2", help="[default: 50]"),
+            click.option("--checked", type=EXISTING, help="A sample with your counts in it."),
+            click.option("--seed", type=click.IntRange(0), help="Of the sample. [default: 0]"),
+            click.option(
+                "--precision",
+                type=click.FloatRange(0, 1, min_open=True, max_open=True),
+                help="The wanted half-width, as a share of the total. [default: 0.05]",
+            ),
+            click.option("--occupancy", metavar="N|LOW-HIGH", help="People in a dwelling."),
+            click.option("--m2-per-person", metavar="N|LOW-HIGH", help="In place of --occupancy."),
+            click.option("--standard", type=POSITIVE, help="Covered m² a person. [default: 3.5]"),
+        ]
+    ):
+        command = option(command)
+    return command
+
+
+def _take_census(footprints: Path, given: dict[str, Any]) -> Any:
+    from dwellings.analysis.census import CensusOptions, take_census
+
+    chosen = {name: value for name, value in given.items() if value is not None}
+    return take_census(footprints, CensusOptions(**chosen))
+
+
+def _files(*values: Any) -> list[Path]:
+    return [value for value in values if isinstance(value, Path)]
+
+
+@click.command()
+@click.argument("footprints", type=EXISTING)
+@click.option("-o", "--output", type=NEW, help="A GeoPackage for the grid, blocks and sample.")
+@click.option(
+    "--sample", type=click.IntRange(0), default=60, show_default=True, help="Cells to check."
+)
+@census_options
+@options.as_json
+@options.overwrite
+def census(
+    footprints: Path, output: Path | None, sample: int, as_json: bool, overwrite: bool, **given: Any
+) -> None:
+    """Count dwellings and people; with a checked sample, with an interval."""
+    from dwellings.geodata.output import check_geopackage
+    from dwellings.reports.counts import census_findings, census_tables
+    from dwellings.reports.page import as_text
+
+    if output:
+        check_geopackage(output, _files(footprints, *given.values()), overwrite)
+    taken = _take_census(footprints, given)
+    lines = [f"{figure}. {basis}" for figure, basis in census_findings(taken)]
+    lines += [f"\n{as_text(table)}" for table in census_tables(taken)]
+    if output:
+        taken.write(output, sample)
+        if sample:
+            lines.append(
+                f"\nCount the cells of the layer 'sample' in order, then pass --checked {output}"
+            )
+    elif not taken.estimates:
+        lines.append("\nFor an interval, draw cells to check: -o census.gpkg")
+    click.echo(json.dumps(taken.summary()) if as_json else "\n".join(lines))
+
+
+@click.command()
+@click.argument("before", type=EXISTING)
+@click.argument("after", type=EXISTING)
+@options.output("A layer of every dwelling with its change.")
+@blocks
+@block_name
+@hidden
+@options.as_json
+@options.overwrite
+def change(
+    before: Path, after: Path, output: Path, as_json: bool, overwrite: bool, **given: Any
+) -> None:
+    """Compare two footprint layers, dwelling by dwelling."""
+    from dwellings.analysis.change import find_change
+    from dwellings.geodata.output import check_destination
+    from dwellings.reports.counts import change_finding, change_tables
+    from dwellings.reports.page import as_text
+
+    check_destination(output, _files(before, after, *given.values()), overwrite, "blocks")
+    found = find_change(before, after, **given)
+    found.write(output)
+    text = "\n\n".join([change_finding(found), *map(as_text, change_tables(found))])
+    click.echo(json.dumps(found.summary()) if as_json else text)
+
+
+@click.command()
+@click.argument("footprints", type=EXISTING)
+@options.output("The HTML page. Its tables go beside it as CSV.")
+@click.option("--title", default="Situation report", show_default=True)
+@click.option("--image", type=EXISTING, help="The imagery, or its scene folder, to show.")
+@options.bands
+@click.option("--before", type=EXISTING, help="Earlier footprints, to show change.")
+@hidden
+@click.option("--shareable", is_flag=True, help="Only totals: no imagery or single dwellings.")
+@census_options
+@options.overwrite
+def report(
+    footprints: Path,
+    output: Path,
+    title: str,
+    image: Path | None,
+    bands: str | None,
+    before: Path | None,
+    hidden: Path | None,
+    shareable: bool,
+    overwrite: bool,
+    **given: Any,
+) -> None:
+    """Write a situation report: one page that opens offline and prints."""
+    from dwellings.analysis.change import find_change
+    from dwellings.reports.situation import TABLES, table_file, write_situation_report
+
+    if output.suffix.lower() != ".html":
+        raise DwellingsError(f"{output} must end in .html.")
+    for file in (output, *(table_file(output, name) for name in TABLES)):
+        check_output(file, (), overwrite)
+    taken, found = _take_census(footprints, given), None
+    if before:
+        found = find_change(
+            before, footprints, given["blocks"], given["block_name"], hidden, given["aoi"]
+        )
+    imagery = api.open_image(image, bands) if image else None
+    write_situation_report(output, title, taken, found, imagery, shareable)
+    click.echo(f"Situation report: {output.absolute()}")
+
+
+COMMANDS = (census, change, report)

@@ -1,0 +1,102 @@
+"""Training, mapping and scoring."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dwellings import api
+from dwellings.cli import options
+from dwellings.cli.options import EXISTING, NEW
+from dwellings.errors import DwellingsError
+
+
+@click.command()
+@click.argument("scenes", nargs=-1, required=True, type=EXISTING)
+@options.output("The model folder to write.")
+@click.option("--kind", type=click.Choice(["unet", "maskrcnn"]), help="[default: unet]")
+@click.option("--labels", default="manual", show_default=True, help="The label set to learn from.")
+@click.option("--recipe", type=click.Choice(["default", "paper"]), help="[default: default]")
+@click.option("--minutes", type=float, help="Train for this long; tuning comes on top.")
+@click.option("--from", "base", metavar="FOLDER|ALIAS", help="A model to fine-tune.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change the recipe.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option("--trials", type=click.IntRange(0), default=100, show_default=True, help="Of Optuna.")
+@click.option(
+    "--devices", type=click.IntRange(1), help="Processes to train in. [default: all GPUs]"
+)
+@options.overwrite
+def train(output: Path, **arguments: Any) -> None:
+    """Train one model on scene folders."""
+    card = api.train(output=output, **arguments)
+    dwellings = sum(lesson.training_dwellings for lesson in card.trained_on)
+    click.echo(
+        f"Wrote {output}: {card.recipe.kind} {card.id} at {card.pixel_size_m} m, "
+        f"from {dwellings:,} dwellings in {card.steps:,} steps."
+    )
+
+
+@click.command()
+@click.argument("images", nargs=-1, required=True, type=EXISTING)
+@options.output("A .gpkg, .geojson, .shp or .parquet file.")
+@options.model
+@click.option("--aoi", type=EXISTING, help="Map only inside these polygons.")
+@options.bands
+@options.pan
+@options.date
+@click.option("--probability", type=NEW, help="Also write roof probability to this GeoTIFF.")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@click.option("--precision", type=click.Choice(["fp32", "bf16"]), help="[default: the model's]")
+@click.option("--ray", metavar="ADDRESS", help="Map on this Ray cluster, or on a 'local' one.")
+@options.overwrite
+def predict(images: tuple[Path, ...], output: Path, **arguments: Any) -> None:
+    """Map the dwellings in a raster, in its tiles, or in a scene folder.
+
+    Several images are tiles of one scene. With {name} in the output, each is a scene of its own.
+    """
+    if "{name}" not in str(output):
+        _predict(images, output, arguments)
+        return
+    names = [
+        image.resolve().parent.name if image.stem == "image" else image.stem for image in images
+    ]
+    if len(set(names)) < len(names):
+        raise DwellingsError("Two images have the same name, so they would share an output.")
+    if any(arguments[option] for option in ("pan", "probability", "date")):
+        raise DwellingsError("--pan, --probability and --date are for one scene at a time.")
+    for image, name in zip(images, names, strict=True):
+        _predict((image,), Path(str(output).replace("{name}", name)), arguments)
+
+
+def _predict(images: tuple[Path, ...], output: Path, arguments: dict[str, Any]) -> None:
+    footprints = api.predict(images, output, progress=True, **arguments)
+    classes = Counter(footprints.dwellings.fields["size_class"].tolist())
+    listed = ", ".join(f"{count:,} {name}" for name, count in classes.most_common())
+    hectares = footprints.observed.fields["area_m2"].sum() / 1e4
+    click.echo(
+        f"Wrote {output}: {len(footprints):,} structures{f' ({listed})' if listed else ''} on "
+        f"{hectares:,.1f} ha, {footprints.unobserved_share:.1%} unobserved. "
+        f"This is the unchecked count of {footprints.observed.fields['model'][0]}."
+    )
+
+
+@click.command()
+@click.argument("predicted", type=EXISTING)
+@click.argument("reference", type=EXISTING)
+@click.option("--image", required=True, type=EXISTING, help="Its observed ground is scored.")
+@click.option("--aoi", type=EXISTING, help="Where the reference is complete.")
+@options.bands
+@click.option("--layer", help="The reference's layer, if it has several.")
+@click.option("--keep", metavar="COLUMN=A,B", help="The reference's classes that count.")
+@click.option("--min-iou", type=click.FloatRange(0, 1), default=0.5, show_default=True)
+@options.as_json
+def evaluate(as_json: bool, **arguments: Any) -> None:
+    """Score a polygon layer against reference labels."""
+    scores = api.evaluate(**arguments)
+    lines = (f"{name:<25} {round(value, 3)}" for name, value in scores.items())
+    click.echo(json.dumps(scores) if as_json else "\n".join(lines))
+
+
+COMMANDS = (train, predict, evaluate)

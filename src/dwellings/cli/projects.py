@@ -1,0 +1,156 @@
+"""Projects and their pipeline."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dwellings.cli import options
+from dwellings.cli.options import EXISTING, NEW
+
+LABEL_SETS = ("manual", "obia")
+STAGES = {
+    "prepare": "study.stages.prepare",
+    "train": "study.stages.train",
+    "finetune": "study.stages.train",
+    "tune": "study.stages.tune",
+    "evaluate": "study.stages.evaluate",
+    "report": "reports.study",
+    "register": "tracking.publish",
+}
+profile = click.option(
+    "--profile", type=click.Choice(["default", "demo", "paper"]), help="A ready params.yaml."
+)
+
+
+@click.command()
+@click.argument("folder", type=NEW)
+@click.option("--demo", is_flag=True, help="Fill it with synthetic camps.")
+@profile
+def init(folder: Path, demo: bool, profile: str | None) -> None:
+    """Start a project in a new folder."""
+    from dwellings.project.start import init_project
+
+    plan = init_project(folder, demo, profile)
+    next_step = "dvc repro" if demo else "dwellings add NAME --image FILE --manual FILE"
+    click.echo("\n".join([*plan.left_out, f"Started {folder}. Next, in it: {next_step}"]))
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--image", "images", multiple=True, required=True, type=EXISTING, help="Or its tiles."
+)
+@click.option("--manual", type=EXISTING, help="Labels drawn with care.")
+@click.option("--obia", type=EXISTING, help="Quick or machine-made labels.")
+@click.option("--aoi", type=EXISTING, help="Where the labels are complete.")
+@click.option("--manual-aoi", type=EXISTING, help="The same, for the manual labels alone.")
+@click.option("--obia-aoi", type=EXISTING, help="The same, for the OBIA labels alone.")
+@click.option("--labels-complete", is_flag=True, help="No roof in the image lacks a label.")
+@click.option("--test-area", type=EXISTING, help="Test ground of your own choice.")
+@click.option("--site", help="The camp. [default: NAME]")
+@options.date
+@click.option("--season", help="Such as dry or wet.")
+@options.bands
+@options.pan
+@click.option("--layer", multiple=True, metavar="[SET:]NAME", help="If a file has several.")
+@click.option("--keep", multiple=True, metavar="[SET:]COLUMN=A,B", help="The classes that count.")
+@options.overwrite
+def add(
+    name: str, images: tuple[Path, ...], pan: Path | None, overwrite: bool, **given: Any
+) -> None:
+    """Check a scene, and put it in the project's data and study."""
+    from dwellings.geodata.description import Description, LabelChoice
+    from dwellings.project.add import Delivery, add_scene
+    from dwellings.settings import validate
+    from dwellings.study.project import current_project
+
+    def files(*parts: str) -> dict[str, Path]:
+        found = {part.replace("_", "-"): given.pop(part) for part in parts}
+        return {part: file for part, file in found.items() if file}
+
+    labels, areas = files(*LABEL_SETS), files("aoi", "manual_aoi", "obia_aoi", "test_area")
+    layers, keeps = given.pop("layer"), given.pop("keep")
+    choices = {
+        each: LabelChoice(layer=_for_set(layers, each), keep=_for_set(keeps, each))
+        for each in labels
+    }
+    delivery = Delivery(
+        images, pan, labels, areas, choices, validate(Description, given, "Options")
+    )
+    click.echo(add_scene(current_project(), name, delivery, overwrite))
+
+
+def _for_set(values: tuple[str, ...], label_set: str) -> str | None:
+    """The value with this set's prefix or, failing that, one with none."""
+    own = [value.partition(":")[2] for value in values if value.startswith(f"{label_set}:")]
+    shared = [
+        value for value in values if value.partition(":")[0] not in LABEL_SETS or ":" not in value
+    ]
+    return next(iter(own + shared), None)
+
+
+@click.command()
+@profile
+def plan(profile: str | None) -> None:
+    """List the study's stages in study.yaml, after a change to data/ or params.yaml."""
+    from dwellings.project.start import use_profile
+    from dwellings.study.project import current_project
+    from dwellings.study.stage_list import write_stage_list
+
+    project = current_project()
+    if profile:
+        use_profile(project, profile)
+    planned = write_stage_list(project)
+    finetunes = sum(len(training.finetunes) for training in planned.trainings)
+    counts = (
+        f"{len(planned.trainings)} trainings, {finetunes} fine-tunes, {len(planned.runs)} runs."
+    )
+    click.echo("\n".join([counts, *planned.left_out]))
+
+
+@click.command()
+@click.option("--jobs", type=click.IntRange(1), help="Trainings at once. [default: one a GPU]")
+def repro(jobs: int | None) -> None:
+    """As dvc repro, with independent trainings side by side."""
+    from dwellings.project.parallel import repro_in_parallel
+    from dwellings.study.project import current_project
+
+    repro_in_parallel(current_project(), jobs)
+
+
+@click.command()
+def results() -> None:
+    """Print the study's main results."""
+    from dwellings.reports.study import summary
+    from dwellings.study.project import current_project
+    from dwellings.study.results import read_results
+
+    project = current_project()
+    click.echo(f"{summary(read_results(project))}\n\nStudy report: {project.report / 'index.html'}")
+
+
+@click.command()
+@click.option("--base", default="HEAD~1", show_default=True, help="The revision to compare with.")
+@click.option("--branch", required=True, help="The branch being built; only main promotes.")
+@click.option("--summary", type=NEW, required=True, help="The Markdown summary to write.")
+def retrain(base: str, branch: str, summary: Path) -> None:
+    """For CI: pull, reproduce, push, and summarise what changed."""
+    from dwellings.project.retrain import retrain
+    from dwellings.study.project import current_project
+
+    retrain(current_project(), base, branch, summary)
+
+
+@click.command(hidden=True)
+@click.argument("name", type=click.Choice(list(STAGES)))
+@click.argument("items", nargs=-1)
+def stage(name: str, items: tuple[str, ...]) -> None:
+    """Run one stage of dvc.yaml."""
+    from dwellings.study.project import current_project
+
+    getattr(import_module(f"dwellings.{STAGES[name]}"), name)(current_project(), *items)
+
+
+COMMANDS = (init, add, plan, repro, results, retrain, stage)

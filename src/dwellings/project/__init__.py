@@ -1,0 +1,1 @@
+"""Starting a project, adding scenes to it, and retraining it in CI."""

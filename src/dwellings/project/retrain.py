@@ -1,0 +1,55 @@
+"""What the retraining workflow does, as one command that runs anywhere."""
+
+import tempfile
+from pathlib import Path
+
+from dwellings.files import atomic
+from dwellings.project.review import review
+from dwellings.project.start import init_project
+from dwellings.project.tools import dvc
+from dwellings.study.project import Project
+from dwellings.study.results import read_results
+from dwellings.study.stage_list import check_files_present, write_stage_list
+from dwellings.tracking.promotion import promote
+from dwellings.tracking.publish import register
+from dwellings.tracking.registry import CHALLENGER
+from dwellings.tracking.runs import log_runs
+from dwellings.tracking.store import Store
+
+MAIN = ("main", "refs/heads/main")
+
+
+def retrain(project: Project, base: str, branch: str, summary: Path) -> None:
+    has_remote = dvc(project, "remote", "list", capture=True).strip()
+    text = _retrain(project, base, branch in MAIN) if has_remote else _rehearse()
+    with atomic(summary) as draft:
+        draft.write_text(text, encoding="utf-8")
+    print(text)
+
+
+def _retrain(project: Project, base: str, is_main: bool) -> str:
+    dvc(project, "pull", "data.dvc")  # in full, or not at all
+    check_files_present(project)
+    write_stage_list(project)
+    dvc(project, "pull", "--run-cache", "--allow-missing")
+    try:
+        dvc(project, "repro", "--pull", "report")
+    finally:  # what was trained is kept even if a later stage failed
+        dvc(project, "push", "--run-cache")
+    text = review(project, base)
+    if is_main:
+        register(project)
+        return f"{text}\n### Promotion\n\n```text\n{promote(project, CHALLENGER, None)}\n```\n"
+    store = Store(project.root)  # a branch shows its runs, but leaves the registry alone
+    with store.session():
+        log_runs(store, project, read_results(project))
+    return text
+
+
+def _rehearse() -> str:
+    """Without a remote there are no data. Synthetic models are kept out of the team's registry."""
+    with tempfile.TemporaryDirectory() as scratch:
+        demo = Project(Path(scratch))
+        init_project(demo.root, demo=True, profile=None)
+        dvc(demo, "repro", "report")
+        return f"No DVC remote is configured, so the demo ran.\n\n{review(demo, None)}"

@@ -1,0 +1,96 @@
+"""`dwellings init`, and the profiles of `params.yaml`."""
+
+import json
+import re
+import shutil
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+
+from dwellings.errors import DwellingsError
+from dwellings.project.tools import dvc, run
+from dwellings.study.plan import Plan
+from dwellings.study.project import Project
+from dwellings.study.stage_list import write_stage_list
+
+TEMPLATE = Path(__file__).with_name("template")
+COPIED = {
+    "MLproject": "MLproject",
+    "environment.yml": "environment.yml",
+    "environment-cuda.yml": "environment-cuda.yml",
+    "retrain.yml": ".github/workflows/retrain.yml",
+    "dvcignore": ".dvcignore",
+}
+IGNORED = (
+    "/.venv/",
+    "/data",
+    "/work/",
+    "/results/",
+    "/maps/",
+    "/mlflow.db*",
+    "/mlartifacts/",
+    "/dvc_plots/",
+)
+
+
+def init_project(folder: Path, demo: bool, profile: str | None) -> Plan:
+    if folder.exists() and any(path.name not in (".git", ".venv") for path in folder.iterdir()):
+        raise DwellingsError(f"{folder} is not empty. Start the project in a new folder.")
+    if not shutil.which("git"):
+        raise DwellingsError("A project needs git. Install it first.")
+    project = Project(folder)
+    (project.root / ".github" / "workflows").mkdir(parents=True)
+    for name, place in COPIED.items():
+        shutil.copyfile(TEMPLATE / name, project.root / place)
+    # A project has no source tree, so its stages depend on the pinned package in that place.
+    pipeline = (TEMPLATE / "pipeline.yaml").read_text(encoding="utf-8")
+    written = {
+        "dvc.yaml": re.sub(r"( +- )src/.*\n(?:\1src/.*\n)*", r"\1requirements.txt\n", pipeline),
+        "requirements.txt": f"{_own_requirement()}\n",
+        ".gitignore": "\n".join(IGNORED) + "\n",
+        ".gitattributes": "* text=auto eol=lf\n",  # other line ends would change DVC's hashes
+    }
+    for name, text in written.items():
+        (project.root / name).write_text(text, encoding="utf-8", newline="\n")
+    use_profile(project, profile or ("demo" if demo else "default"))
+    if demo:
+        from dwellings.demo.generate import generate
+
+        generate(project.data)
+    plan = write_stage_list(project)
+
+    run(project, "git", "init", "--quiet", "--initial-branch=main")
+    (project.root / ".dvc").mkdir()
+    (project.root / ".dvc" / ".gitignore").write_text("/config.local\n/tmp\n/cache\n")
+    # Before DVC first runs, since it would report that run.
+    (project.root / ".dvc" / "config").write_text(
+        "[core]\n    analytics = false\n    check_update = false\n"
+    )
+    if demo:
+        dvc(project, "add", "--quiet", "data")
+    return plan
+
+
+def use_profile(project: Project, profile: str) -> None:
+    params = project.root / "params.yaml"
+    stock = {file.read_bytes() for file in (TEMPLATE / "profiles").iterdir()}
+    if params.exists() and params.read_bytes() not in stock:
+        backup = params.with_suffix(".yaml.bak")
+        if backup.exists():
+            raise DwellingsError(f"Your params.yaml would be kept as {backup.name}, which exists.")
+        params.rename(backup)
+        print(f"Your params.yaml is kept as {backup.name}.", file=sys.stderr)
+    shutil.copyfile(TEMPLATE / "profiles" / f"{profile}.yaml", params)
+
+
+def _own_requirement() -> str:
+    """Where this copy came from. The package is on no index, so a bare name would not find it."""
+    origin = json.loads(distribution("dwellings").read_text("direct_url.json") or "{}")
+    if not origin:
+        return "# Name your copy of the package here: dwellings @ git+https://…@COMMIT"
+    git = origin.get("vcs_info")
+    return (
+        f"dwellings @ git+{origin['url']}@{git['commit_id']}"
+        if git
+        else f"dwellings @ {origin['url']}"
+    )
