@@ -1,0 +1,132 @@
+"""Measures census, change and audit against a scene's known labels.
+
+python benchmarks/analysis.py SCENE --model MODEL
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+from scipy.special import stdtrit
+
+import dwellings
+from dwellings.analysis.audit import compare_with_roofs
+from dwellings.analysis.change import find_change
+from dwellings.analysis.inventory import zone_of
+from dwellings.analysis.survey import estimate_total, survey_cells
+from dwellings.geodata.layer import Layer, cut, reproject, translate
+from dwellings.geodata.output import write_layers
+from dwellings.geodata.scene import Scene
+
+CHECKS = 1000
+random = np.random.default_rng(0)
+
+
+def coverage(labels: np.ndarray, roofs: np.ndarray, ground: shapely.Geometry, title: str) -> None:
+    truth, found = shapely.point_on_surface(labels), shapely.point_on_surface(roofs)
+    cells = survey_cells(found, ground, 0)
+    predicted, true = (
+        np.bincount(zone_of(points, cells) + 1, minlength=len(cells) + 1)[1:]
+        for points in (found, truth)
+    )
+    total, size = true.sum(), min(60, len(cells) // 2)
+    covered, widths, plain = 0, [], []
+    for _ in range(CHECKS):
+        order = random.permutation(len(cells))
+        checked = true[order][:size]
+        estimate = estimate_total(predicted[order], checked, 0.05)
+        covered += estimate.low <= total <= estimate.high
+        widths.append(estimate.high - estimate.total)
+        error = len(cells) * checked.std(ddof=1) * ((1 - size / len(cells)) / size) ** 0.5
+        plain.append(stdtrit(size - 1, 0.975) * error)
+    print(
+        f"census, {title} ({predicted.sum()} of {total}; {size} of {len(cells)} cells): covered "
+        f"{covered / CHECKS:.1%}, ±{np.mean(widths) / total:.1%}; no model ±{np.mean(plain) / total:.1%}"
+    )
+
+
+def planted_change(labels: Layer) -> None:
+    """The tenth that is 'added' is real too: it is left out of the earlier layer."""
+    tenth = random.permutation(len(labels)) % 11
+    after = Layer(translate(labels.shapes, np.array([2.4, -1.8])), labels.crs)
+    for name, layer in (("before", labels[tenth != 0]), ("after", after[tenth != 1])):
+        write_layers(Path(f"{name}.gpkg"), {"dwellings": layer})
+    totals = find_change(Path("before.gpkg"), Path("after.gpkg")).totals
+    print(f"change: planted {np.sum(tenth == 0)} new, {np.sum(tenth == 1)} removed; found {totals}")
+
+
+def false_change(scene: Scene, model: Path) -> None:
+    with rasterio.open(scene.parts["image"]) as raster:
+        pixels, profile = raster.read().astype(np.float32), raster.profile
+    top = pixels.max()
+    relit = (pixels / top) ** 0.85 * np.reshape([0.9, 0.85, 0.8], (3, 1, 1)) * top + 0.05 * top
+    # A few pixels are cut off too, so that the network does not see the same grid.
+    place = profile["transform"] @ rasterio.Affine.translation(3 + 7.3, 5 - 5.6)
+    relit = relit[:, 5:, 3:].astype(profile["dtype"])
+    with rasterio.open(
+        "relit.tif", "w", "GTiff", *relit.shape[:0:-1], 3, profile["crs"], place, relit.dtype
+    ) as raster:
+        raster.write(relit)
+    dwellings.predict("relit.tif", "relit.gpkg", model=model)
+    totals = find_change(Path("map.gpkg"), Path("relit.gpkg")).totals
+    print(
+        f"change, shifted and relit: {totals}, {(totals['new'] + totals['removed']) / totals['kept']:.1%} false"
+    )
+
+
+def planted_faults(labels: Layer, roofs: Layer) -> None:
+    """Shifts all labels, drops 5%, and merges 5% with their nearest neighbour."""
+    shapes, shift = labels.shapes, np.array([1.5, -2.0])
+    nearest = shapely.STRtree(shapes).query_nearest(shapes, exclusive=True, all_matches=False)[1]
+    order, count = random.permutation(len(shapes)).tolist(), len(shapes) // 20
+    used, dropped, merged = set(order[:count]), shapes[order[:count]], []
+    for row in order[count:]:
+        pair = [row, int(nearest[row])]
+        if len(merged) < count and not used & {*pair} and shapely.dwithin(*shapes[pair], 1.5):
+            used |= {*pair}
+            merged.append(shapely.union_all(shapely.buffer(shapes[pair], 0.8)).buffer(-0.8))
+    spoiled = translate(np.array([*np.delete(shapes, list(used)), *merged]), shift)
+    audit = compare_with_roofs(Layer(spoiled, labels.crs), roofs)
+    top = audit.ranked[: len(audit.ranked) // 5]
+    missing, flagged = (
+        top.shapes[top.fields["fault"] == "missing"],
+        top.shapes[top.fields["fault"] != "missing"],
+    )
+    hits = [
+        np.sum(
+            shapely.area(cut(dropped, shapely.union_all(missing))) > 0.3 * shapely.area(dropped)
+        ),
+        sum(
+            shapely.equals_exact(flagged, shape, 1e-3).any()
+            for shape in translate(np.array(merged), shift)
+        ),
+    ]
+    print(
+        f"audit: shift found within {np.hypot(*(audit.offset_m - shift)):.2f} m; in the top fifth, "
+        f"{hits[0]} of {count} dropped and {hits[1]} of {len(merged)} merged"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scene", type=Path)
+    parser.add_argument("--model", type=Path, required=True)
+    arguments = parser.parse_args()
+    scene, model = Scene(arguments.scene.absolute()), arguments.model.absolute()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        crs = scene.labels("manual").metric_crs()
+        ground = reproject(scene.labelled_area("manual"), scene.image.crs, crs)
+        roofs = dwellings.predict(scene.folder, "map.gpkg", model=model).dwellings.to(crs)
+        labels = Layer(cut(scene.labels("manual").to(crs).shapes, ground), crs)
+        labels = labels[shapely.area(labels.shapes) >= 2]
+        coverage(labels.shapes, roofs.shapes, ground, "the model")
+        thinned = random.permutation(roofs.shapes)[: int(0.8 * len(labels))]
+        coverage(labels.shapes, thinned, ground, "undercounting by 20%")
+        planted_change(labels)
+        false_change(scene, model)
+        planted_faults(labels, roofs)

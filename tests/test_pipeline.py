@@ -1,0 +1,234 @@
+"""`dvc repro` on a tiny project, with the real DVC and MLflow."""
+
+import csv
+import json
+import shutil
+import sys
+
+import pytest
+import study
+import toy
+from conftest import needs_detectron
+from study import run, stages_run
+
+from dwellings.card import read_card
+from dwellings.geodata.output import write_layers
+from dwellings.geodata.scene import Scene
+from dwellings.geodata.vectors import read_polygons
+from dwellings.study.project import Project
+from dwellings.study.results import read_results
+from dwellings.tracking.registry import Registry
+from dwellings.tracking.store import Store
+
+MANUAL, OBIA = "unet_manual_OCOS_north_dry", "unet_obia_OCOS_north_dry"
+
+
+def mlflow_runs(project):
+    store = Store(project)
+    return {each.info.run_name: each for each in store.client.search_runs([store.experiment])}
+
+
+def test_a_second_repro_does_nothing(project):
+    assert "up to date" in run(project, "dvc", "repro")
+    assert run(project, "git", "status", "--porcelain") == ""
+
+
+def test_mlflow_has_a_run_for_each_cell(project):
+    runs, results = mlflow_runs(project), read_results(Project(project))
+    assert set(runs) == {"north-dry OCOS manual", "north-dry OCOS obia", "north-dry OCOS obia +30%"}
+    tuned, base = runs["north-dry OCOS obia +30%"], runs["north-dry OCOS obia"]
+    expected = {
+        "model": "unet",
+        "strategy": "OCOS",
+        "labels": "obia",
+        "finetune_pct": "30",
+        "target": "north-dry",
+    }
+    assert expected.items() <= tuned.data.tags.items()
+    assert tuned.data.tags["base_run_id"] == base.info.run_id
+    assert tuned.data.metrics["iou"] == results.named(tuned.info.run_name).test["iou"]
+    assert (
+        tuned.data.metrics["dwellings_used"]
+        < 0.4 * runs["north-dry OCOS manual"].data.metrics["dwellings_used"]
+    )
+    assert base.data.params["steps"] == "100"
+    digests = {each.dataset.name: each.dataset.digest for each in base.inputs.dataset_inputs}
+    scene = Project(project).scenes["north"]
+    assert digests == {"north/image": scene.image_hash, "north/obia": scene.labels_hash("obia")}
+    client = Store(project).client
+    assert len(client.get_metric_history(base.info.run_id, "training_loss")) == 10
+    assert len(client.get_metric_history(base.info.run_id, "trial_objective")) == 3
+    assert "tuning.png" in [file.path for file in client.list_artifacts(base.info.run_id)]
+
+
+def test_the_best_on_validation_is_champion_and_registers_once(project, cli):
+    results = read_results(Project(project))
+    assert results.best_test["object_f1"] > 0.85
+    cli("stage", "register")
+    champion = Registry(Store(project)).require("champion")
+    assert champion.run_id == mlflow_runs(project)[results.best].info.run_id
+    assert (
+        len(Store(project).client.search_model_versions()) == 1 and len(mlflow_runs(project)) == 3
+    )
+    assert Project(project).scenes["north"].image_hash in champion.description
+    assert " v1" in cli("predict", "data/north", "-o", "maps/north.gpkg")
+
+
+def test_an_experiment_changes_a_parameter_and_metrics_diff_shows_it(project):
+    output = run(project, "dvc", "exp", "run", "-S", "gao.finetune_pcts=[50]")
+    assert [stage for stage in stages_run(output) if "@" in stage] == [
+        f"finetune@{OBIA}",
+        f"tune@{OBIA}_finetuned",
+    ]
+    difference = json.loads(run(project, "dvc", "metrics", "diff", "--json"))[
+        "results/metrics.json"
+    ]
+    assert "new" in difference["north-dry OCOS obia +50%.iou"]
+    run(project, "dvc", "plots", "show")
+    assert "north-dry OCOS obia +50%" in (project / "dvc_plots" / "index.html").read_text()
+    commit = run(project, "git", "rev-parse", "HEAD").strip()
+    assert (
+        mlflow_runs(project)["north-dry OCOS obia +50%"].data.tags["mlflow.source.git.commit"]
+        == commit
+    )
+
+
+def test_training_code_retrains_and_report_code_does_not(request):
+    from ruamel.yaml import YAML
+
+    stages = YAML().load(request.config.rootpath / "dvc.yaml")["stages"]
+    code = {
+        name: {dep for dep in stage.get("do", stage)["deps"] if "src/" in dep}
+        for name, stage in stages.items()
+    }
+    assert {"src/dwellings/networks", "src/dwellings/training"} <= code["train"]
+    assert [name for name in code if "src/dwellings/reports" in code[name]] == ["report"]
+    assert all((request.config.rootpath / dep).exists() for deps in code.values() for dep in deps)
+
+
+def test_a_partial_pull_stops_every_repro(project):
+    (project / "data" / "north" / "obia.geojson").unlink()
+    for _ in range(2):
+        assert "lacks 1 of the study's files" in run(project, "dvc", "repro", fails=True)
+    run(project, "git", "checkout", "data.dvc")
+    run(project, "dvc", "checkout")
+    assert "up to date" in run(project, "dvc", "repro")
+
+
+def test_the_report_opens_offline(reproduced, open_offline):
+    page = open_offline(reproduced / "results" / "report" / "index.html")
+    manual = read_results(Project(reproduced)).named("north-dry OCOS manual")
+    assert "Can OBIA labels stand in" in page.inner_text("dl")
+    assert "It takes more than one site or season" in page.inner_text("dl")
+    assert f"{manual.test['iou']:.3f}" in page.inner_text("table")
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 5
+    with (reproduced / "results" / "report" / "gao-2-iou.csv").open(encoding="utf-8-sig") as stream:
+        (row,) = csv.DictReader(stream)
+    assert float(row["Manual"]) == pytest.approx(manual.test["iou"], abs=1e-4)
+
+
+@needs_detectron
+def test_mask_rcnn_transfers_and_serves_through_mlflow_run(project, tmp_path, cli):
+    later = toy.write_scene(tmp_path / "later", size_px=384, seed=5, obia=False)
+    about = ["--site", "north", "--season", "wet", "--date", "2021-07-01"]
+    params = study.PARAMS.replace("sites: []", "sites: [north]").replace("[north-dry]", "[]")
+    (project / "params.yaml").write_text(params)
+    cli(
+        "add", "later", "--image", later / "image.tif", "--manual", later / "manual.geojson", *about
+    )
+    run(project, "mlflow", "run", ".", "--env-manager", "local")
+    runs = {
+        name: each.data
+        for name, each in mlflow_runs(project).items()
+        if each.data.tags["model"] == "maskrcnn"
+    }
+    assert set(runs) == {
+        f"north (scratch) on {target}" for target in ("north", "later", "later +20%")
+    }
+    assert "trial_nms" in runs["north (scratch) on later"].metrics
+    assert (project / "results" / "report" / "gella-6-finetuning.csv").exists()
+    assert pyfunc_count(project, "challenger") == cli_count(cli, "challenger")
+
+
+def cli_count(cli, alias):
+    return int(cli("predict", "data/north", "-o", f"{alias}.gpkg", "--model", alias).split()[2])
+
+
+def pyfunc_count(project, alias):
+    script = (
+        "import json, pathlib, dwellings, mlflow, pandas\n"
+        f"model = mlflow.pyfunc.load_model('models:/dwellings@{alias}')\n"
+        "upload = pathlib.Path('data/north/image.tif').read_bytes()\n"
+        "answer = model.predict(pandas.DataFrame({'geotiff': [upload]}))\n"
+        "print(len(json.loads(answer['geojson'][0])['features']))"
+    )
+    env = {
+        "MLFLOW_TRACKING_URI": Store(project).uri,
+        "MLFLOW_ALLOW_PICKLE_DESERIALIZATION": "false",
+    }
+    return int(run(project, sys.executable, "-c", script, env=env).split()[-1])
+
+
+def test_a_moved_project_keeps_its_runs_and_champion(project, cli, monkeypatch):
+    before = cli_count(cli, "1")
+    moved = project.rename(project.with_name("été 100% moved"))
+    shutil.rmtree(moved / "work" / "registry")
+    monkeypatch.chdir(moved)
+    assert cli_count(cli, "champion") == pyfunc_count(moved, "champion") == before
+    assert all(
+        each.info.artifact_uri.startswith(moved.as_uri()) for each in mlflow_runs(moved).values()
+    )
+    assert not project.exists()
+
+
+def test_nothing_leaves_the_machine(reproduced, project, tmp_path):
+    log = reproduced.with_name("connections.log")
+    env = study.guarded(log)
+    run(project, "dwellings", "predict", "data/north", "-o", "a.gpkg", env=env)
+    with study.serving(project, "dwellings", "ui", env=env) as address:
+        import mlflow
+
+        assert len(mlflow.MlflowClient(address).search_runs([Store(project).experiment])) == 3
+    assert not log.exists(), log.read_text()
+
+    # The guard itself, on an event that is only raised: no connection is attempted.
+    probe = "import sys; sys.audit('socket.getaddrinfo', 'example.invalid', 80, 0, 0, 0)"
+    run(project, sys.executable, "-c", probe, env=study.guarded(tmp_path / "probe.log"), fails=True)
+    assert "example.invalid" in (tmp_path / "probe.log").read_text()
+
+
+def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
+    fresh = toy.write_scene(tmp_path / "fresh", seed=7, left=toy.LEFT + 5000)
+    cli("add", "south", "--image", fresh / "image.tif")
+    assert "6 cells" in cli("suggest", "data/south", "-o", "todo.gpkg", "--cells", 6)
+    cells = read_polygons(project / "todo.gpkg", layer="aoi")
+    ground, scene = Project(project).ground, Project(project).scenes["south"]
+    assert (cells.union() - ground.visible(scene, "train")).area < 1e-3
+    corrected = shutil.copy(project / "todo.gpkg", project / "data" / "south" / "corrected.gpkg")
+    assert "tick 'done'" in cli(
+        "train", "data/south", "-o", "m", "--labels", "corrected", fails=True
+    )
+    done = cells.with_fields(done=cells.fields["rank"] <= 4)
+    write_layers(corrected, {"dwellings": Scene(fresh).labels("manual"), "aoi": done})
+
+    arms = study.PARAMS.replace("[30]}", "[30], noise_aware: true, suggest_pcts: [10]}")
+    (project / "params.yaml").write_text(arms)
+    cli("plan")
+    trained = [
+        stage
+        for stage in stages_run(run(project, "dvc", "repro"))
+        if stage.startswith(("train", "fine"))
+    ]
+    assert trained == [f"train@{OBIA}_aware", f"finetune@{MANUAL}", f"finetune@{OBIA}_aware"]
+    results = read_results(Project(project))
+    (aware,), (suggested,), (mended,) = (
+        results.select(arm=arm) for arm in ("noise-aware", "suggested", "corrected")
+    )
+    manual, obia = (results.named(f"north-dry OCOS {labels}") for labels in ("manual", "obia"))
+    assert aware.test["iou"] > obia.test["iou"]
+    assert {
+        each.labels for each in read_card(project / "results/models" / aware.model).lessons
+    } == {"obia"}
+    assert 0 < suggested.dwellings <= 0.1 * manual.dwellings
+    (lesson,) = read_card(project / "results/models" / mended.model).trained_on
+    assert lesson.training_m2 == pytest.approx(done[:4].areas_m2().sum(), rel=0.01)

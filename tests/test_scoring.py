@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import pytest
+import toy
+from toy import box
+
+from dwellings.scoring.metrics import interval, object_scores, pooled_scores, scores
+from dwellings.scoring.tally import Scorer
+
+TILES = toy.layer([box(0, 0, 50, 100), box(50, 0, 50, 100)])
+
+
+def tallies(predicted, reference, tiles=TILES):
+    return Scorer(toy.layer(reference), tiles).compare(toy.layer(predicted)).tallies
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ((13_902, 175, 4_844), (0.988, 0.742, 0.735, 0.847)),  # Gella's table 3
+        ((14_720, 1_935, 2_450), (0.884, 0.857, 0.770, 0.870)),  # table 2, COCO on June 2016
+        ((16_532, 3_037, 4_580), (0.845, 0.783, 0.685, 0.813)),  # table 4, February 2017
+    ],
+)
+def test_the_papers_own_figures(counts, expected):
+    assert list(object_scores(*counts).values()) == pytest.approx(expected, abs=0.0006)
+
+
+def test_a_case_worked_by_hand():
+    reference = [box(10, 10, 10, 10), box(60, 10, 10, 10), box(60, 50, 10, 10)]
+    predicted = [box(12, 10, 10, 10), box(66, 10, 10, 10), box(10, 80, 5, 10)]
+    assert scores(tallies(predicted, reference)) == pytest.approx(
+        {
+            "precision": 120 / 250,
+            "predicted_m2": 250,
+            "reference_m2": 300,
+            "recall": 120 / 300,
+            "f1": 240 / 550,
+            "iou": 120 / 430,
+            "two_class_mean_iou": (120 / 430 + 9570 / 9880) / 2,
+            "tile_mean_iou": (80 / 170 + 40 / 260) / 2,
+            **dict.fromkeys(["correctness", "completeness", "object_f1"], 1 / 3),
+            "quality": 1 / 5,
+            **{
+                f"any_overlap_{name}": 2 / 3
+                for name in ("correctness", "completeness", "object_f1")
+            },
+            "any_overlap_quality": 2 / 4,
+            **{"predicted": 3, "reference": 3, "count_bias": 0, "count_error": 0},
+            **{"true_objects": 1, "false_objects": 2, "missed_objects": 2},
+        },
+        rel=0.001,
+    )
+
+
+def test_a_doubled_prediction_matches_once_and_covers_once():
+    result = scores(tallies([box(45, 10, 10, 10), box(46, 10, 10, 10)], [box(45, 10, 10, 10)]))
+    assert (result["true_objects"], result["false_objects"]) == (1, 1)
+    assert result["iou"] == pytest.approx(100 / 110, abs=1e-4)
+
+
+def test_layers_are_cut_to_the_area_and_slivers_dropped():
+    shapes = [box(95, 10, 10, 10), box(99.9, 30, 10, 10), box(200, 0, 5, 5), box(5, 5, 1, 2)]
+    assert scores(tallies(shapes, shapes))["reference"] == 2
+
+
+def test_empty_layers():
+    assert scores(tallies([], [box(1, 1, 5, 5)]))["count_bias"] == -1
+    assert scores(tallies([box(1, 1, 5, 5)], []))["false_objects"] == 1
+
+
+def test_errors_of_two_scenes_do_not_cancel():
+    one, two = [box(1, 1, 5, 5)], [box(1, 1, 5, 5), box(20, 1, 5, 5)]
+    pooled = pooled_scores([tallies(one, two), tallies(two, one)])
+    assert (pooled["count_bias"], pooled["count_error"]) == (0, pytest.approx(2 / 3))
+
+
+def test_paired_intervals_cover_the_true_gain():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(200):
+        roofs = random.poisson(random.uniform(5, 40, 12))
+        sides = []
+        for found in (random.binomial(roofs, 0.8), random.binomial(roofs, 0.7)):
+            sides.append(
+                np.stack([roofs * 99, found, roofs, found, found, roofs, found, found, found], 1)
+            )
+        gain = interval(sides[0], "completeness", baseline=sides[1])
+        covered += gain.low < 0.1 < gain.high
+    assert 182 <= covered <= 198
+
+
+def test_too_few_tiles_give_no_interval():
+    assert interval(tallies([box(1, 1, 5, 5)], [box(1, 1, 5, 5)]), "iou") == (
+        pytest.approx(1),
+        None,
+        None,
+    )
+
+
+def test_the_command(scene, cli):
+    arguments = [scene / "obia.geojson", scene / "manual.geojson", "--image", scene / "image.tif"]
+    result = json.loads(cli("evaluate", *arguments, "--json"))
+    count = len(toy.roofs(seed=1))
+    assert (result["reference"], result["predicted"]) == (count, count - len(range(0, count, 6)))
+    assert 0.5 < result["iou"] < 0.7
+    assert json.loads(cli("evaluate", *arguments, "--json", "--min-iou", 0.9))["object_f1"] == 0
