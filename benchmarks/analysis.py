@@ -45,7 +45,8 @@ def coverage(labels: np.ndarray, roofs: np.ndarray, ground: shapely.Geometry, ti
         plain.append(stdtrit(size - 1, 0.975) * error)
     print(
         f"census, {title} ({predicted.sum()} of {total}; {size} of {len(cells)} cells): covered "
-        f"{covered / CHECKS:.1%}, ±{np.mean(widths) / total:.1%}; no model ±{np.mean(plain) / total:.1%}"
+        f"{covered / CHECKS:.1%}, ±{np.mean(widths) / total:.1%}; "
+        f"no model ±{np.mean(plain) / total:.1%}"
     )
 
 
@@ -74,7 +75,8 @@ def false_change(scene: Scene, model: Path) -> None:
     dwellings.predict("relit.tif", "relit.gpkg", model=model)
     totals = find_change(Path("map.gpkg"), Path("relit.gpkg")).totals
     print(
-        f"change, shifted and relit: {totals}, {(totals['new'] + totals['removed']) / totals['kept']:.1%} false"
+        f"change, shifted and relit: {totals}, "
+        f"{(totals['new'] + totals['removed']) / totals['kept']:.1%} false"
     )
 
 

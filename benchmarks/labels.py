@@ -2,7 +2,7 @@
 
 python benchmarks/labels.py SCENE... [--set KEY=VALUE]...
 
-A scene without OBIA labels gets them from the demo's ruleset. Scores are on the scenes' test blocks.
+A scene without OBIA labels gets them from the demo's ruleset. Scores are on test blocks.
 """
 
 import argparse
@@ -91,5 +91,6 @@ if __name__ == "__main__":
             for key in ("iou", "object_f1", "dwellings")
         )
         print(
-            f"{arm:<28} IoU {iou.mean():.3f} ({iou.min():.3f} to {iou.max():.3f}), object F1 {f1.mean():.3f}, {used.mean():.0f} labels"
+            f"{arm:<28} IoU {iou.mean():.3f} ({iou.min():.3f} to {iou.max():.3f}), "
+            f"object F1 {f1.mean():.3f}, {used.mean():.0f} labels"
         )

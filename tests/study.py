@@ -65,7 +65,7 @@ def commit(folder, message):
 
 def start_project(root, env=None):
     """One site with both label sets, added as a user would."""
-    delivered = toy.write_scene(root / "delivered", size_px=384)
+    delivered = toy.write_scene(root / "delivered", size_px=448)
     project = root / "project"
     run(root, "dwellings", "init", project, env=env)
     (project / "params.yaml").write_text(PARAMS)

@@ -129,7 +129,7 @@ def test_the_report_opens_offline(reproduced, open_offline):
 
 @needs_detectron
 def test_mask_rcnn_transfers_and_serves_through_mlflow_run(project, tmp_path, cli):
-    later = toy.write_scene(tmp_path / "later", size_px=384, seed=5, obia=False)
+    later = toy.write_scene(tmp_path / "later", size_px=448, seed=5, obia=False)
     about = ["--site", "north", "--season", "wet", "--date", "2021-07-01"]
     params = study.PARAMS.replace("sites: []", "sites: [north]").replace("[north-dry]", "[]")
     (project / "params.yaml").write_text(params)

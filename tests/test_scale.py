@@ -20,10 +20,10 @@ from dwellings.mapping.mapper import Mapper, Model
 
 @pytest.fixture
 def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback only; read on import
     import ray
     from ray.cluster_utils import Cluster
 
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 * 2**20}
     nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     nodes.add_node(**node)

@@ -20,7 +20,10 @@ from dwellings.geodata.survey import Survey, survey_tiles
 COARSEST_PIXEL_M = 1.25  # a 12 m² dwelling is then under three pixels across
 COARSEST_RATIO = 2.5  # of the image's pixel to the model's
 MAX_EXTENT_KM = 200
-LEAST_CONTRAST = 0.75  # of the median; without it, bare ground is stretched into false roofs
+# Black and white as multiples of a band's median. Without these bounds, a scene with few roofs
+# has its soil stretched into false ones, and a few glints darken a whole scene.
+LIGHTEST_BLACK, DARKEST_WHITE, LIGHTEST_WHITE = 0.25, 2.0, 4.0
+NARROWEST_BAND = 0.85  # of the widest; stretched apart, bands would turn green country grey
 
 
 class Image:
@@ -110,9 +113,11 @@ class Image:
             if stretch == "deviation":
                 low, high = sample.mean(axis=1) + np.outer([-2.5, 2.5], sample.std(axis=1))
             else:
-                low, middle, high = np.percentile(sample, [0.2, 50, 99.8], axis=1)
-                lacking = np.maximum(LEAST_CONTRAST * np.abs(middle) - (high - low), 0)
-                low, high = low - 0.2 * lacking, high + 0.8 * lacking  # roofs would be brighter
+                dark, middle, light, glint = np.percentile(sample, [0.05, 50, 99.5, 99.98], axis=1)
+                low = np.minimum(dark, LIGHTEST_BLACK * middle)
+                high = np.minimum(glint, np.maximum(light, LIGHTEST_WHITE * middle))
+                span = np.maximum(high, DARKEST_WHITE * middle) - low
+                high = low + np.maximum(span, NARROWEST_BAND * span.max())
             self._limits[stretch] = np.stack([low, np.maximum(high, low + 1e-6)], axis=1)
         return self._limits[stretch]
 

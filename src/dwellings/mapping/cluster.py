@@ -20,6 +20,8 @@ def map_on_cluster(mapper: Mapper, address: str) -> Iterator[Finds]:
     """In the order of the windows, so the result is that of one process. Lost tasks run again."""
     if not find_spec("ray"):
         raise DwellingsError("Mapping on a cluster needs Ray: pip install 'ray>=2.50'")
+    if address == "local":  # keeps Ray's ports on loopback, on Linux too
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     import ray
 
     try:

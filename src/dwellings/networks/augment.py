@@ -34,7 +34,7 @@ def augment(pixels: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
     is_coloured = uniform(1, 1, 1, 1).abs() > GREY_SHARE
     pixels = grey + (pixels - grey) * uniform(0.4, 1, 1, 1).exp() * is_coloured
     pixels = pixels.clamp(1e-4, 1) ** uniform(0.35, 1, 1, 1).exp()
-    gain = uniform(0.25, 1, 1, 1) + uniform(0.08, 3, 1, 1) * is_coloured
+    gain = uniform(0.25, 1, 1, 1) + uniform(0.12, 3, 1, 1) * is_coloured
     offset = uniform(0.1, 1, 1, 1) + uniform(0.03, 3, 1, 1) * is_coloured
     pixels = (pixels - 0.45) * gain.exp() + 0.45 + offset
     # From blurred to sharper than the source, which undoes the softening by the turn.

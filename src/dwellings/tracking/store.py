@@ -48,8 +48,6 @@ class Store:
 
         for name in ("mlflow", "alembic"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        mlflow.set_tracking_uri(self.uri)
-        mlflow.set_registry_uri(self.uri)
         with self._lock():  # two processes that create one SQLite store can crash
             if self.is_local and self.database.exists():
                 self._follow_move()

@@ -24,7 +24,7 @@ from dwellings.training.job import Job
 
 CHUNK_PX = 2048
 MAX_TRAINING_PX = 4_000_000_000
-ROOF_SIDE_PX = 22  # the median roof's side on the working grid
+ROOF_SIDE_PX = 26  # the median roof's side on the working grid
 PIXEL_SIZES_M = (0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.75, 1.0)
 USES: dict[Role, tuple[Use, Use]] = {
     "train": (Use.TRAINING_IMAGE, Use.TRAINING),

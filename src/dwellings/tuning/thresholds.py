@@ -22,7 +22,7 @@ from dwellings.scoring.tally import Scorer
 from dwellings.training.prepare import budget
 
 TUNING = "tuning.json"
-# Lowest, highest, step. Wider ranges fit the few hundred validation dwellings and do worse elsewhere.
+# Lowest, highest, step. Wider ranges fit the validation ground, and do worse elsewhere.
 SEARCH = {
     "unet": {
         "mask": (0.45, 0.55, 0.05),
