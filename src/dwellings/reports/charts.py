@@ -45,7 +45,7 @@ def shares_chart(results: Results, target: str) -> bytes:
                 axes.axhline(run.test[metric], color=colour, linestyle="--", linewidth=1)
         axes.set(xlabel="Share of manual labels (%)", ylabel=title)
         axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(*axes.get_legend_handles_labels(), frameon=False, loc="outside right center")
     return _png(figure)
 
 

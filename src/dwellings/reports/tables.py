@@ -32,7 +32,7 @@ OBJECT_COLUMNS = {
 
 def format_gain(difference: Interval) -> str:
     if difference.low is None:
-        return f"{difference.estimate:+.3f} (too few blocks for an interval)"
+        return f"{difference.estimate:+.3f} (no interval)"
     return f"{difference.estimate:+.3f} ({difference.low:+.3f} to {difference.high:+.3f})"
 
 
@@ -95,7 +95,15 @@ def _runs_table(results: Results, name: str, title: str, runs: list[ScoredRun]) 
         first = results.select(model="maskrcnn", target=run.tags["target"])[0]
         values = [run.test[metric] for metric in columns]
         change = None if first is run else format_gain(gain([run], [first], "quality"))
-        rows.append([run.tags["source"], run.tags["start"], run.tags["target"], *values, change])
+        rows.append(
+            [
+                run.tags["source"].replace(" + ", " +\n"),
+                run.tags["start"],
+                run.tags["target"],
+                *values,
+                change,
+            ]
+        )
     header = [
         "Trained on",
         "Start",

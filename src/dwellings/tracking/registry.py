@@ -48,7 +48,9 @@ class Registry:
 
             with self.store.session(), atomic(folder) as draft:
                 logged = draft.with_name("logged")
-                download_artifacts(version.source, dst_path=str(logged), tracking_uri=self.store.uri)
+                download_artifacts(
+                    version.source, dst_path=str(logged), tracking_uri=self.store.uri
+                )
                 next(logged.rglob(CARD)).parent.rename(draft)
                 shutil.rmtree(logged)
         return folder

@@ -24,7 +24,7 @@ from dwellings.training.job import Job
 
 CHUNK_PX = 2048
 MAX_TRAINING_PX = 4_000_000_000
-ROOF_SIDE_PX = 26  # the median roof's side on the working grid
+ROOF_SIDE_PX = {"unet": 26, "maskrcnn": 22}  # the median roof's side on the working grid
 PIXEL_SIZES_M = (0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.75, 1.0)
 USES: dict[Role, tuple[Use, Use]] = {
     "train": (Use.TRAINING_IMAGE, Use.TRAINING),
@@ -115,7 +115,7 @@ class Preparer:
         sides_m = np.sqrt(np.concatenate([shapely.area(layer.shapes) for layer in layers]))
         if recipe.pixel_size_m is None:
             native = max(self.scenes[source.scene].image.pixel_size_m for source in sources)
-            suited = max(np.median(sides_m) / ROOF_SIDE_PX, native / 2)
+            suited = max(np.median(sides_m) / ROOF_SIDE_PX[recipe.kind], native / 2)
             wanted = native if recipe.follows_paper else suited
             size = min(PIXEL_SIZES_M, key=lambda size: abs(math.log(size / wanted)))
             recipe = replace(recipe, pixel_size_m=size)
