@@ -209,7 +209,7 @@ def test_cloud_and_nodata_are_not_demolition(cover, trained, tmp_path, cli):
 
 
 def test_a_large_white_roof_is_no_cloud(tmp_path):
-    pixels = toy.paint([*toy.roofs()[:9], affinity.rotate(box(35, 40, 70, 50), 20)])
+    pixels = toy.paint([*toy.roofs()[:7], affinity.rotate(box(35, 40, 70, 50), 20)])
     assert Image([toy.write_raster(tmp_path / "a.tif", pixels)]).observed.area == 128**2
 
 

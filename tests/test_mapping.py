@@ -50,7 +50,7 @@ def detect(pixels, thresholds):
 def mapped(ids, folder, network=segment, window_px=960):
     roof = ids > 0
     core = roof & (ndimage.maximum_filter(ids, 3) == ndimage.minimum_filter(ids, 3))
-    pixels = (np.stack([roof, core, roof]) * 200 + 20).astype(np.uint8)
+    pixels = (np.stack([roof, core, np.zeros_like(roof)]) * 200 + 20).astype(np.uint8)
     image = Image([toy.write_raster(folder / "a.tif", pixels)])
     image.limits = lambda stretch: np.array([[0, 255]] * 3)
     network.streams = 2

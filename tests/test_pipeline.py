@@ -57,8 +57,9 @@ def test_mlflow_has_a_run_for_each_cell(project):
     assert digests == {"north/image": scene.image_hash, "north/obia": scene.labels_hash("obia")}
     client = Store(project).client
     assert len(client.get_metric_history(base.info.run_id, "training_loss")) == 10
-    assert len(client.get_metric_history(base.info.run_id, "trial_objective")) == 3
-    assert "tuning.png" in [file.path for file in client.list_artifacts(base.info.run_id)]
+    manual = runs["north-dry OCOS manual"].info.run_id
+    assert len(client.get_metric_history(manual, "trial_objective")) == 3
+    assert "tuning.png" in [file.path for file in client.list_artifacts(manual)]
 
 
 def test_the_best_on_validation_is_champion_and_registers_once(project, cli):

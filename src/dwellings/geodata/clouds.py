@@ -11,15 +11,15 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from dwellings.geodata.grid import polygonise
+from dwellings.geodata.grid import Window, polygonise
 from dwellings.geodata.layer import apply_affine
+from dwellings.geodata.raster import Raster
 
 CELL_M, PROBES = 4.0, 4  # each cell is probed at 4 × 4 places
 MOST_VARIATION = 0.2  # within a cell, as a share of its brightness
 OVER_GROUND, OF_BRIGHTEST = 1.5, 0.8
-NARROWEST_M = 40.0
-RECTANGULAR, LARGEST_HALL_M2 = 0.91, 10_000
-FRINGE_M = 8.0
+NARROWEST_M, FRINGE_M = 40.0, 8.0
+RECTANGULAR, LARGEST_HALL_M2 = 0.88, 10_000  # a disc fills 0.79 of its rectangle
 
 
 class Patch(NamedTuple):
@@ -35,33 +35,41 @@ def smooth_patches(blue: np.ndarray, valid: np.ndarray, place: Affine, pixel_m: 
         extreme(probes, square, anchor=(0, 0))[::PROBES, ::PROBES]
         for extreme in (cv2.erode, cv2.dilate)
     )
-    return Patch(
-        np.where(high - low < MOST_VARIATION * high, high, 0), place @ Affine.scale(step * PROBES)
-    )
+    is_smooth = high - low < MOST_VARIATION * high
+    return Patch(np.where(is_smooth, high, 0), place @ Affine.scale(step * PROBES))
 
 
-def find_clouds(patches: Sequence[Patch], blue: np.ndarray, to_metres: Affine) -> shapely.Geometry:
+def find_clouds(
+    tiles: Sequence[Raster], patches: Sequence[Patch], blue: np.ndarray, to_metres: Affine
+) -> shapely.Geometry:
     """In the image's CRS. `blue` is a sample of the whole image."""
     ground, brightest = np.percentile(blue, [15, 99.8])
     level = max(OVER_GROUND * ground, OF_BRIGHTEST * brightest, 1e-9)
-    bright = []
+    bright: list[shapely.Geometry] = []
     for brightness, transform in patches:
         # Single white roofs go first, as there can be thousands.
-        cells = cv2.morphologyEx(
-            (brightness > level).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))
-        )
+        cells = _opened(brightness > level, 3)
         if cells.any():
             bright.extend(polygonise(cells, to_metres @ transform)[0])
-    if not bright:
-        return shapely.Polygon()
-    areas = shapely.get_parts(
-        shapely.union_all(shapely.buffer(bright, CELL_M / 2, join_style="mitre"))
-    )
-    sizes = shapely.area(areas)
-    # Grown a little, so that the steps of a turned outline do not count against it.
-    fill = shapely.area(shapely.buffer(areas, CELL_M / 4)) / shapely.area(
-        shapely.oriented_envelope(areas)
-    )
-    is_hall = (fill > RECTANGULAR) & (sizes < LARGEST_HALL_M2)
-    cores = shapely.union_all([shapely.Polygon(), *areas[~is_hall]]).buffer(-NARROWEST_M / 2)
-    return apply_affine(cores.buffer(NARROWEST_M / 2 + FRINGE_M), ~to_metres)
+    joined = shapely.union_all(shapely.buffer(bright, CELL_M / 2, join_style="mitre"))
+    areas = shapely.buffer(shapely.get_parts(joined.buffer(-NARROWEST_M / 2)), NARROWEST_M / 2)
+    clouds = [
+        area.buffer(FRINGE_M)
+        for area in areas[~shapely.is_empty(areas)]
+        if area.area > LARGEST_HALL_M2
+        or not _is_rectangle(apply_affine(area.buffer(NARROWEST_M / 2), ~to_metres), tiles, level)
+    ]
+    return apply_affine(shapely.union_all([shapely.Polygon(), *clouds]), ~to_metres)
+
+
+def _is_rectangle(area: shapely.Geometry, tiles: Sequence[Raster], level: float) -> bool:
+    """Whether the largest bright thing in the area has the outline of a warehouse."""
+    tile = max(tiles, key=lambda tile: (tile.outline & area).area)
+    window = Window(*map(round, apply_affine(area, ~tile.transform).bounds)).within(tile.window)
+    bright = _opened(tile.read(window)[-1] > level, round(2 * CELL_M / tile.pixel_size_m))
+    largest = max(polygonise(bright, window.origin)[0], key=shapely.area, default=None)
+    return largest is not None and largest.area > RECTANGULAR * largest.oriented_envelope.area
+
+
+def _opened(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))

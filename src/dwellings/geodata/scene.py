@@ -135,7 +135,8 @@ def find_parts(folder: Path) -> dict[str, Path]:
         if name.endswith("_aoi") or name == "test_area":
             name = name.replace("_aoi", "-aoi").replace("test_area", "test-area")
         is_tiles = name == "image" and path.is_dir()
-        if is_tiles or path.suffix.lower() in (*RASTER_SUFFIXES, *VECTOR_SUFFIXES):
+        suffixes = RASTER_SUFFIXES + (() if name in ("image", "pan") else VECTOR_SUFFIXES)
+        if is_tiles or path.suffix.lower() in suffixes:
             if name in parts:
                 raise DwellingsError(f"{folder} has both {parts[name].name} and {path.name}.")
             parts[name] = path

@@ -26,7 +26,7 @@ def survey_tiles(tiles: Sequence[Raster], to_metres: Affine) -> Survey:
     survey, patches = _read(tiles, shapely.Polygon())
     if not survey.sample.size:
         return survey
-    clouds = find_clouds(patches, survey.sample[-1], to_metres)
+    clouds = find_clouds(tiles, patches, survey.sample[-1], to_metres)
     # Again if there are any, since their white would darken the stretch.
     return survey if clouds.is_empty else _read(tiles, clouds)[0]
 

@@ -155,9 +155,8 @@ class Learner(LightningModule):
                     pixels = repaint(pixels, ids)
         try:
             loss = self.loss(pixels.contiguous(memory_format=torch.channels_last), ids)
-        except FloatingPointError:  # Detectron2's word for the same
-            loss = torch.tensor(math.nan)
-            self._check_finite(loss.item())
+        except FloatingPointError as error:  # raised by Detectron2
+            raise self._diverged() from error
         self.recent.append(loss.detach().clone())
         return loss
 
@@ -186,9 +185,8 @@ class Learner(LightningModule):
         groups = self.trainer.optimizers[0].param_groups
         recipe, finetune = self.recipe, self.course.finetune
         if not recipe.follows_paper:
-            shares = [
-                min((self.progress + 0.002) / WARM_UP, 1, (1 - self.progress) / COOL_DOWN)
-            ] * len(groups)
+            warming, cooling = (self.progress + 0.002) / WARM_UP, (1 - self.progress) / COOL_DOWN
+            shares = [min(warming, 1, cooling)] * len(groups)
         elif finetune:
             shares = [1.0] * len(groups)
         else:
@@ -201,7 +199,8 @@ class Learner(LightningModule):
         loss = torch.stack(self.recent).mean().item()
         point = {"step": self.step, "seconds": round(self.seconds, 2), "training_loss": loss}
         self.recent.clear()
-        self._check_finite(point["training_loss"])
+        if not math.isfinite(loss):
+            raise self._diverged()
         # Short trainings would spend more on this curve than on learning.
         batches = min(VALIDATION_BATCHES, self.held_out.batches_per_epoch)
         if batches and (self.steps >= 100 or self.progress >= 1):
@@ -217,9 +216,8 @@ class Learner(LightningModule):
         batch = (torch.from_numpy(array).to(self.device) for array in self.held_out.batch(number))
         return self.network.loss(*_as_input(*batch)).item()
 
-    def _check_finite(self, loss: float) -> None:
-        if not math.isfinite(loss):
-            raise DwellingsError(f"{self.course.title} diverged. Lower its learning_rate.")
+    def _diverged(self) -> DwellingsError:
+        return DwellingsError(f"{self.course.title} diverged. Lower its learning_rate.")
 
     def _save(self) -> None:
         self.saved_at = self.seconds

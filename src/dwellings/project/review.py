@@ -44,15 +44,16 @@ def label_changes(before: Layer, after: Layer) -> LabelChanges:
 def review(project: Project, base: str | None) -> str:
     """Markdown. Without a base revision, only today's scores."""
     sections, earlier = [], {}
-    if base:
-        files = DVCFileSystem(str(project.root), rev=base)
-        rows = _label_rows(project, files)
-        header = ["Scene", "Labels", "Added", "Removed", "Moved"]
-        sections += ["### Labels", _table(header, rows) if rows else "No label changed."]
-        try:
+    try:
+        if base:
+            files = DVCFileSystem(str(project.root), rev=base)
+            rows = _label_rows(project, files)
+            header = ["Scene", "Labels", "Added", "Removed", "Moved"]
+            sections += ["### Labels", _table(header, rows) if rows else "No label changed."]
             earlier = json.loads(files.cat_file("/results/metrics.json"))
-        except (OSError, DvcException):
-            sections.append("The base revision has no stored scores to compare with.")
+    except (OSError, DvcException):
+        lacking = "scores" if sections else "labels or scores"
+        sections.append(f"The base revision has no stored {lacking} to compare with.")
     rows = [
         [
             _code(run),
