@@ -12,7 +12,7 @@ from dwellings.sheets import Sheet, Use
 
 GAO_OVERLAP_PX = 32
 COARSE_PX = 8  # the step at which places are weighed
-OPEN_GROUND_WEIGHT = 0.6  # of a patch without roofs, beside one with the mean cover
+OPEN_GROUND_WEIGHT = 0.3  # of a patch without roofs, beside one with the mean cover
 Batch = tuple[np.ndarray, np.ndarray]  # pixels (N, H, W, RGB), ids (N, H, W)
 
 

@@ -15,7 +15,7 @@ from dwellings.recipes import UnetRecipe
 
 GAO_DECAY = 2e-6  # Keras's: the rate is divided by 1 + decay × step
 RIM_PX = 2  # a roof's core lies this far inside its outline
-GAP_WEIGHT = 3.0  # added for pixels near two roofs, since they decide the count
+GAP_WEIGHT = 4.0  # added for pixels near two roofs, since they decide the count
 DOUBTED = 1.5  # times the labelled roof area
 
 
