@@ -283,3 +283,10 @@ def test_training_replaces_only_a_model_folder(scene, tmp_path, cli):
     assert "unknown key 'unet.step'" in cli(
         "train", scene, "-o", "m", "--set", "step=1", fails=True
     )
+
+
+def test_a_stored_card_opens_whole_and_keeps_its_id(request):
+    folder = request.path.parent / "stored" / "model-1"
+    card = read_card(folder)
+    assert card.model_dump(mode="json") == json.loads((folder / "card.json").read_text())
+    assert card.id == "e2b53b003ceb"  # the registry knows a model by it

@@ -233,3 +233,8 @@ def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
     assert 0 < suggested.dwellings <= 0.1 * manual.dwellings
     (lesson,) = read_card(project / "results/models" / mended.model).trained_on
     assert lesson.training_m2 == pytest.approx(done[:4].areas_m2().sum(), rel=0.01)
+
+
+def test_a_study_with_no_test_ground_stops_before_training(project, cli):
+    (project / "params.yaml").write_text(study.PARAMS.replace("test: 0.2", "test: 0"))
+    assert "No test block" in cli("stage", "prepare", fails=True)

@@ -1,5 +1,6 @@
 """The map as users get it: footprints with their attributes, and the ground that was observed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from tqdm import tqdm
 
 from dwellings.errors import DwellingsError
 from dwellings.geodata.image import Image
-from dwellings.geodata.layer import Layer, area_m2, layer_of, polygonal
+from dwellings.geodata.layer import Layer, area_m2, layer_of, polygonal, reproject
 from dwellings.geodata.output import write_layers
 from dwellings.geodata.sizes import SIZE_COLOURS, size_classes
 from dwellings.geodata.style import Style
@@ -54,12 +55,16 @@ def map_footprints(
     if cluster and probability:
         raise DwellingsError("The probability raster is written by one process. Leave out --ray.")
     image.check_sharp_enough(model.card.pixel_size_m)
+    with ThreadPoolExecutor(1) as pool:  # the image is surveyed while the network loads
+        surveying = pool.submit(getattr, image, "observed")
+        if not cluster:
+            model.runtime  # noqa: B018
+        surveying.result()
     wanted, within = image.outline, None
     if aoi is not None:
-        wanted, around = aoi.union(), aoi.to(aoi.metric_crs())
-        within = (
-            Layer(shapely.buffer(around.shapes, AOI_MARGIN_M), around.crs).to(image.crs).union()
-        )
+        plane = aoi.metric_crs()
+        wanted, around = aoi.union(), aoi.to(plane).union().buffer(AOI_MARGIN_M)
+        within = reproject(around, plane, image.crs)
     observed = image.observed if aoi is None else polygonal(image.observed & wanted)
     if observed.is_empty:
         raise DwellingsError(f"{image.name} shows none of the area of interest.")

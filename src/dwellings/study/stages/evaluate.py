@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from dwellings.errors import DwellingsError
 from dwellings.files import atomic, read_json, write_json
 from dwellings.geodata.output import write_layers
 from dwellings.mapping.mapper import Model
@@ -23,11 +22,6 @@ def evaluate(project: Project) -> None:
     runs = [Run.model_validate(run) for run in planned["runs"]]
     test, validation = Exam(project, "test"), Exam(project, "validation")
     untested = {run.tags["target"] for run in runs if not {*run.scenes} & {*test.scenes}}
-    if not validation.scenes or untested == {run.tags["target"] for run in runs}:
-        raise DwellingsError(
-            "The labelled ground is too small to hold both a validation and a test block. "
-            "Make 'split.block_m' smaller."
-        )
     left_out = planned["left_out"] + [f"{name} has no test ground." for name in sorted(untested)]
     runs = [run for run in runs if run.tags["target"] not in untested]
 
@@ -78,11 +72,8 @@ def _write_error_map(
 ) -> str | None:
     """For the runs that the papers draw: each label set unmixed, and one model's transfers."""
     first_detector = next((each.model for each in runs if each.tags["model"] == "maskrcnn"), None)
-    if (
-        run.base
-        or "arm" in run.tags
-        or not (run.tags.get("strategy") == "OCOS" or run.model == first_detector)
-    ):
+    is_drawn = run.tags.get("strategy") == "OCOS" or run.model == first_detector
+    if run.base or "arm" in run.tags or not is_drawn:
         return None
     scene, (_, comparison) = next(iter(marks.items()))
     file = f"errors/{run.model.partition('/')[0]}/{scene}.gpkg"

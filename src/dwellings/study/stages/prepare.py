@@ -5,9 +5,11 @@ Later stages depend on those files, not on `data/`, so a change reruns only what
 
 from collections.abc import Sequence
 
+from dwellings.errors import DwellingsError
 from dwellings.files import atomic, write_json
+from dwellings.geodata.ground import Role
 from dwellings.recipes import finetuning
-from dwellings.study.plan import Training
+from dwellings.study.plan import Plan, Training
 from dwellings.study.project import Project
 from dwellings.study.stage_list import current_plan
 from dwellings.training.job import Job
@@ -18,6 +20,7 @@ RUNS = "runs.json"
 
 def prepare(project: Project) -> None:
     plan = current_plan(project)
+    _check_held_out(project, plan)
     scenes = list(project.scenes.values())
     with atomic(project.prepared) as draft:
         preparer = Preparer(scenes, project.ground, project.params.seed, draft)
@@ -36,6 +39,18 @@ def prepare(project: Project) -> None:
         runs = [run.model_dump() for run in plan.runs if run.model in models]
         write_json(draft / RUNS, {"runs": runs, "left_out": plan.left_out})
     print(f"{len(models)} models to train and {len(runs)} runs to score.", *plan.left_out, sep="\n")
+
+
+def _check_held_out(project: Project, plan: Plan) -> None:
+    """Now, so that no training is spent on a study that cannot be scored."""
+    targets = [project.scenes[name] for name in {name for run in plan.runs for name in run.scenes}]
+    roles: tuple[Role, ...] = ("validation", "test")
+    for role in roles:
+        if not any(len(project.ground.blocks(each, project.reference, role)) for each in targets):
+            raise DwellingsError(
+                f"No {role} block lies on the labelled ground. Label more of the image, or make "
+                "'split.block_m' smaller."
+            )
 
 
 def _finetunes(preparer: Preparer, training: Training, base: Job, left_out: list[str]) -> list[Job]:
