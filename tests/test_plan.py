@@ -1,5 +1,6 @@
 """Which trainings and runs follow from a project's scenes."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -113,3 +114,10 @@ def test_the_demo_is_the_data_that_the_repository_names(tmp_path, cli):
     assert (tmp_path / "p" / "data.dvc").read_text() == (
         Path(__file__).parents[1] / "data.dvc"
     ).read_text()
+
+
+def test_a_folders_name_reaches_no_command_as_typed(tmp_path):
+    project(tmp_path, DEMO[:2])
+    (tmp_path / "data" / "acacia-2021-03").rename(tmp_path / "data" / "Kulé; rm $(x)")
+    names = [training.name for training in make_plan(Project(tmp_path)).trainings]
+    assert names and all(re.fullmatch(r"[\w-]+", name) for name in names)

@@ -33,7 +33,7 @@ def read_inventory(path: Path, crs: CRS | None = None) -> Inventory:
     origin = {
         key: ", ".join(sorted({str(value) for value in ground.fields[key] if value}))
         for key in ("model", "image", "date")
-        if key in ground.fields
+        if key in ground.fields and {"model", "image"} <= {*ground.fields}  # by predict
     }
     seen = None if ground is roofs else ground.to(crs).union()
     return Inventory(path.name, roofs.to(crs), seen, ground.crs, origin)

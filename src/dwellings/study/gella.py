@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from dwellings.errors import DwellingsError
+from dwellings.geodata.description import slug
 from dwellings.geodata.scene import Scene
 from dwellings.recipes import NO_DETECTRON, Start
 from dwellings.study.plan import Plan, sources_of
@@ -69,7 +70,7 @@ def _plan_design(
     )
     names = [scene.name for scene in sources]
     training = plan.training(
-        "_".join(["maskrcnn", start, *names]), recipe, sources_of(sources, labels)
+        "_".join(["maskrcnn", start, *map(slug, names)]), recipe, sources_of(sources, labels)
     )
     source = " + ".join(names)
     for scene in site:
@@ -84,6 +85,6 @@ def _plan_design(
         if is_transfer and is_main and design == ONE_DATE:
             percent = params.gella.finetune_pct
             model = training.finetune(
-                f"{scene.name}_{percent}", sources_of([scene], labels, percent)
+                f"{slug(scene.name)}_{percent}", sources_of([scene], labels, percent)
             )
             plan.score(f"{run.name} +{percent}%", model, [scene], run, finetune_pct=str(percent))

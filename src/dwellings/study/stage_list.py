@@ -21,9 +21,8 @@ class StageList(Schema):
 
 
 def make_plan(project: Project) -> Plan:
-    for name in project.scenes:
-        if name != slug(name):  # it becomes part of stage names and shell commands
-            raise DwellingsError(f"Rename data/{name} to data/{slug(name)}.")
+    if len({slug(name) for name in project.scenes}) < len(project.scenes):
+        raise DwellingsError("Two folders in data/ differ only in case or punctuation. Rename one.")
     plan = Plan()
     plan_gao(plan, project)
     plan_gella(plan, project)
