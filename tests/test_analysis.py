@@ -336,3 +336,11 @@ def test_the_shareable_report_holds_only_aggregates(tmp_path, blocks, cli, open_
         < 150
     )
     assert "onerror" not in (tmp_path / "r-blocks.csv").read_text(encoding="utf-8")
+
+
+def test_a_faint_find_keeps_a_roof_but_is_no_new_one(tmp_path, cli):
+    before, faint = footprints(tmp_path / "before.gpkg", CAMP[:-5]), toy.layer([CAMP[0], CAMP[-1]])
+    layers = {"dwellings": toy.layer(CAMP[2:-5]), "doubtful": faint}
+    write_layers(tmp_path / "after.gpkg", layers)
+    result = json.loads(cli("change", before, "after.gpkg", "-o", "change.gpkg", "--json"))
+    assert (result["new"], result["removed"], result["kept"]) == (0, 1, len(CAMP) - 6)

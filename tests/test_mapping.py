@@ -22,7 +22,7 @@ import dwellings
 from dwellings.card import Thresholds
 from dwellings.geodata.grid import Window, polygonise, rasterise
 from dwellings.geodata.image import Image
-from dwellings.geodata.vectors import read_observed, read_polygons
+from dwellings.geodata.vectors import read_beside, read_polygons
 from dwellings.mapping.instances import Detections, Probabilities
 from dwellings.mapping.mapper import Mapper
 from dwellings.mapping.outlines import clean_outlines
@@ -158,7 +158,9 @@ def test_every_format_holds_the_same_map(suffix, trained, scene, tmp_path):
     assert read.areas_m2() == pytest.approx(made.dwellings.fields["area_m2"], abs=0.02)
     assert set(read.fields["size_class"]) <= {"dwelling", "facility"}
     assert set(read.fields["image"]) == {"unseen/image.tif"}
-    assert read_observed(tmp_path / f"out{suffix}").areas_m2() == pytest.approx([128**2], rel=0.002)
+    assert read_beside(tmp_path / f"out{suffix}", "observed").areas_m2() == pytest.approx(
+        [128**2], rel=0.002
+    )
     if suffix == ".geojson":
         first = json.loads((tmp_path / "out.geojson").read_text())["features"][0]
         assert first["geometry"]["coordinates"][0][0] == pytest.approx([31.89, 36.14], abs=0.01)
@@ -169,6 +171,7 @@ def test_the_geopackage_carries_a_style(trained, scene):
     assert pyogrio.list_layers("out.gpkg")[:, 0].tolist() == [
         "dwellings",
         "observed",
+        "doubtful",
         "layer_styles",
     ]
     with closing(sqlite3.connect("out.gpkg")) as database:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from pyproj import CRS
 
 from dwellings.analysis.census import records
 from dwellings.analysis.inventory import Inventory, read_blocks, read_inventory, zone_of
@@ -13,6 +14,7 @@ from dwellings.errors import DwellingsError
 from dwellings.geodata.layer import Layer, cut, polygonal, translate
 from dwellings.geodata.output import write_layers
 from dwellings.geodata.style import Style
+from dwellings.geodata.vectors import DOUBTFUL_LAYER, read_beside
 from dwellings.scoring.matching import overlaps
 from dwellings.scoring.shift import find_shift
 
@@ -23,6 +25,7 @@ CHANGE_COLOURS = {
     "unobserved": "#b388ff",
 }
 SAME_ROOF = 0.3  # of the smaller of two outlines, shared
+LEAST_COVER = 0.15  # of the roof itself, so that a speck cannot vouch for it
 EDGE_M = 1.0
 SEEN = 0.9  # of a roof's ground must be observed before its absence means anything
 
@@ -72,22 +75,20 @@ def find_change(
     _check_comparable(before, after)
     shift = find_shift(before.roofs.shapes, after.roofs.shapes)
     old, new = translate(before.roofs.shapes, shift), after.roofs.shapes
-    pairs = overlaps(old, new)
-    same = pairs.area > SAME_ROOF * np.minimum(
-        shapely.area(old)[pairs.first], shapely.area(new)[pairs.second]
-    )
-    gone = np.delete(old, pairs.first[same])
-    is_kept = np.isin(np.arange(len(new)), pairs.second[same])
-
+    faint_old, faint_new = (_doubtful(file, crs) for file in (before_file, after_file))
+    gone = old[~_is_among(old, new)]
     seen = _seen_on_both_dates(before, after, shift, hidden)
 
-    def if_seen(shapes: np.ndarray, state: str) -> np.ndarray:
-        share = shapely.area(cut(shapes, seen)) / shapely.area(shapes)
-        return np.where(share > SEEN, state, "unobserved")
+    def classed(shapes: np.ndarray, other_date: np.ndarray, otherwise: str) -> np.ndarray:
+        states = np.full(len(shapes), "kept", "U10")
+        alone = ~_is_among(shapes, other_date)
+        share = shapely.area(cut(shapes[alone], seen)) / shapely.area(shapes[alone])
+        states[alone] = np.where(share > SEEN, otherwise, "unobserved")
+        return states
 
-    states = np.full(len(new), "kept", "U10")
-    states[~is_kept] = if_seen(new[~is_kept], "new")
-    states = np.concatenate([states, if_seen(gone, "removed")])
+    # A roof near the threshold comes and goes with the light, so a faint find is enough to keep it.
+    earlier = np.concatenate([old, translate(faint_old, shift)])
+    states = np.concatenate([classed(new, earlier, "new"), classed(gone, faint_new, "removed")])
     shapes = np.concatenate([new, gone])
     roofs = Layer(shapes, crs, {"change": states, "area_m2": shapely.area(shapes).round(2)})
     middles = shapely.point_on_surface(shapes)
@@ -104,6 +105,18 @@ def find_change(
         }
         zones = zones.with_fields(**counts)
     return Change(before, after, roofs, zones, shift)
+
+
+def _doubtful(footprints: Path, crs: CRS) -> np.ndarray:
+    layer = read_beside(footprints, DOUBTFUL_LAYER)
+    return layer.to(crs).shapes if layer else np.empty(0, object)
+
+
+def _is_among(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    pairs = overlaps(shapes, others)
+    own, other = shapely.area(shapes)[pairs.first], shapely.area(others)[pairs.second]
+    same = pairs.area > np.maximum(SAME_ROOF * np.minimum(own, other), LEAST_COVER * own)
+    return np.isin(np.arange(len(shapes)), pairs.first[same])
 
 
 def _seen_on_both_dates(

@@ -9,7 +9,7 @@ from pyproj import CRS
 
 from dwellings.errors import DwellingsError
 from dwellings.geodata.layer import Layer, polygonal
-from dwellings.geodata.vectors import read_observed, read_polygons
+from dwellings.geodata.vectors import OBSERVED_LAYER, read_beside, read_polygons
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Inventory:
 
 
 def read_inventory(path: Path, crs: CRS | None = None) -> Inventory:
-    roofs, observed = read_polygons(path, allow_empty=True), read_observed(path)
+    roofs, observed = read_polygons(path, allow_empty=True), read_beside(path, OBSERVED_LAYER)
     ground = observed if observed is not None and len(observed) else roofs
     if not len(ground):
         raise DwellingsError(f"{path} holds neither footprints nor observed ground.")

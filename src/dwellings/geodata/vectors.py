@@ -19,6 +19,7 @@ from dwellings.geodata.raster import RASTER_SUFFIXES, open_raster
 VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".gdb", ".kml", ".fgb", ".parquet")
 FOOTPRINTS_LAYER = "dwellings"
 OBSERVED_LAYER = "observed"
+DOUBTFUL_LAYER = "doubtful"
 MAX_FEATURES = 5_000_000
 MAX_MASK_PX = 2_500_000_000
 
@@ -53,11 +54,11 @@ def read_polygons(
     return cleaned.to(image.crs) if image else cleaned
 
 
-def read_observed(footprints: Path) -> Layer | None:
-    """The observed ground that was written with a footprint file, if any was."""
-    if footprints.suffix.lower() == ".gpkg" and OBSERVED_LAYER in layer_names(footprints):
-        return read_polygons(footprints, layer=OBSERVED_LAYER, allow_empty=True)
-    beside = companion(footprints, OBSERVED_LAYER)
+def read_beside(footprints: Path, layer: str) -> Layer | None:
+    """A further layer that was written with a footprint file, if it was."""
+    if footprints.suffix.lower() == ".gpkg" and layer in layer_names(footprints):
+        return read_polygons(footprints, layer=layer, allow_empty=True)
+    beside = companion(footprints, layer)
     return read_polygons(beside, allow_empty=True) if beside.exists() else None
 
 

@@ -15,7 +15,7 @@ from dwellings.geodata.layer import Layer, area_m2, layer_of, polygonal, reproje
 from dwellings.geodata.output import write_layers
 from dwellings.geodata.sizes import SIZE_COLOURS, size_classes
 from dwellings.geodata.style import Style
-from dwellings.geodata.vectors import FOOTPRINTS_LAYER, OBSERVED_LAYER
+from dwellings.geodata.vectors import DOUBTFUL_LAYER, FOOTPRINTS_LAYER, OBSERVED_LAYER
 from dwellings.mapping.cluster import map_on_cluster
 from dwellings.mapping.mapper import Mapper, Model
 from dwellings.mapping.probability import probability_writer
@@ -27,6 +27,7 @@ AOI_MARGIN_M = 50  # so that roofs across the edge of the area are seen whole
 class Footprints:
     dwellings: Layer  # area_m2, score, size_class, model, image
     observed: Layer  # area_m2, model, image, date
+    doubtful: Layer  # too faint or too small to count; score
     unobserved_share: float  # of the area of interest or, without one, of the image's frame
 
     def __len__(self) -> int:
@@ -37,9 +38,10 @@ class Footprints:
             FOOTPRINTS_LAYER: Style("size_class", SIZE_COLOURS),
             OBSERVED_LAYER: Style(f"'{OBSERVED_LAYER}'", {OBSERVED_LAYER: "#ffffff"}),
         }
-        write_layers(
-            path, {FOOTPRINTS_LAYER: self.dwellings, OBSERVED_LAYER: self.observed}, styles
-        )
+        layers = {FOOTPRINTS_LAYER: self.dwellings, OBSERVED_LAYER: self.observed}
+        if path.suffix.lower() == ".gpkg":
+            layers[DOUBTFUL_LAYER] = self.doubtful
+        write_layers(path, layers, styles)
 
 
 def map_footprints(
@@ -81,7 +83,7 @@ def map_footprints(
         bar = tqdm(
             found, "mapping", len(mapper.windows), leave=False, disable=None if progress else True
         )
-        dwellings = mapper.finish(list(bar))
+        dwellings, doubtful = mapper.finish_with_doubts(list(bar))
     if aoi is not None:
         shapely.prepare(wanted)
         dwellings = dwellings[shapely.contains(wanted, shapely.point_on_surface(dwellings.shapes))]
@@ -99,5 +101,6 @@ def map_footprints(
             area_m2=ground.areas_m2().round(),
             date=np.full(len(ground), str(image.date or "")),
         ),
+        doubtful,
         max(0.0, 1 - area_m2(observed, image.crs) / area_m2(wanted, image.crs)),
     )

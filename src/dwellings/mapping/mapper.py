@@ -19,7 +19,7 @@ from dwellings.mapping.runtime import Runtime, load_runtime
 from dwellings.mapping.stitch import Finds, stitch
 from dwellings.mapping.windows import plan_windows
 
-WINDOW_PX = 960
+WINDOW_PX = 704  # larger ones are no faster, and their activations take memory
 MARGIN_PX = 32
 SMALLEST_M2 = 1.5
 
@@ -111,10 +111,16 @@ class Mapper:
 
     def finish(self, found: Sequence[Finds], thresholds: Thresholds | None = None) -> Layer:
         """Footprints in the image's CRS, with their `score`."""
+        return self.finish_with_doubts(found, thresholds)[0]
+
+    def finish_with_doubts(
+        self, found: Sequence[Finds], thresholds: Thresholds | None = None
+    ) -> tuple[Layer, Layer]:
+        """Also, as raw outlines, what was too faint or too small to count."""
         thresholds = thresholds or self.model.card.thresholds
-        smallest_px = SMALLEST_M2 / self.grid.pixel_size_m**2
         shapes, scores = stitch(found)
-        kept = (scores >= thresholds.confidence) & (shapely.area(shapes) >= smallest_px)
-        shapes, scores = clean_outlines(shapes[kept]), scores[kept]
-        footprints = Layer(mend(self.grid.to_map(shapes)), self.grid.crs, {"score": scores})
-        return footprints[shapely.area(shapes) > 0]
+        kept = scores >= thresholds.confidence
+        kept &= shapely.area(shapes) * self.grid.pixel_size_m**2 >= SMALLEST_M2
+        shapes[kept] = clean_outlines(shapes[kept])
+        layer = Layer(mend(self.grid.to_map(shapes)), self.grid.crs, {"score": scores})
+        return layer[kept & (shapely.area(shapes) > 0)], layer[~kept]

@@ -1,5 +1,8 @@
 """Pixel staircases to outlines that a person would draw. Shapes are in square pixels."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import shapely
 
@@ -7,6 +10,7 @@ from dwellings.mapping.stitch import largest_part
 from dwellings.scoring.matching import self_overlaps
 
 LEAST_FIT = 0.86  # IoU of a roof with the rectangle or circle that replaces it
+BATCH = 500
 CIRCLE_CORNERS = 12
 TOLERANCE_PX = 1.0
 SMALLEST_COURTYARD_PX = 40
@@ -16,6 +20,13 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
     """Row for row: a rectangle or a circle of the same area where one fits, and no overlaps."""
     if not len(shapes):
         return shapes
+    # In batches, since a large scene's corners would not fit in memory many times over.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        batches = pool.map(_fitted, np.split(shapes, range(BATCH, len(shapes), BATCH)))
+        return _parted(np.concatenate(list(batches)), shapely.area(shapes))
+
+
+def _fitted(shapes: np.ndarray) -> np.ndarray:
     shapes = shapes.copy()
     for row in np.flatnonzero(shapely.get_num_interior_rings(shapes)):
         rings = shapes[row].interiors
@@ -37,7 +48,7 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
     irregular = np.flatnonzero(result == smooth)
     result[irregular] = _simplified(smooth[irregular], areas[irregular])
 
-    return _parted(result, areas)
+    return result
 
 
 def _parted(shapes: np.ndarray, areas: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from dwellings.errors import DwellingsError
 from dwellings.geodata.ground import tile
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import polygonal
-from dwellings.geodata.vectors import read_observed, read_polygons
+from dwellings.geodata.vectors import OBSERVED_LAYER, read_beside, read_polygons
 from dwellings.scoring.tally import Comparison, Scorer
 
 TILE_M = 128  # Gella's 256 px at 0.5 m
@@ -28,7 +28,7 @@ def compare_files(
     area = image.observed
     if aoi:
         area = polygonal(area & read_polygons(aoi, image).union())
-    mapped = read_observed(predicted)
+    mapped = read_beside(predicted, OBSERVED_LAYER)
     if mapped is not None:
         area = polygonal(area & mapped.to(image.crs).union())
     if area.is_empty:
