@@ -30,7 +30,7 @@ def read_inventory(path: Path, crs: CRS | None = None) -> Inventory:
     if not len(ground):
         raise DwellingsError(f"{path} holds neither footprints nor observed ground.")
     crs = crs or ground.metric_crs()
-    origin = {
+    origin: dict[str, str] = {
         key: ", ".join(sorted({str(value) for value in ground.fields[key] if value}))
         for key in ("model", "image", "date")
         if key in ground.fields and {"model", "image"} <= {*ground.fields}  # by predict

@@ -22,7 +22,7 @@ def obia_roofs(image: np.ndarray, pixel_m: float) -> np.ndarray:
     def mean(band: np.ndarray) -> np.ndarray:
         return np.bincount(segments.ravel(), band.ravel()) / sizes
 
-    red, green, blue = (mean(band) + 1 for band in values)
+    red, green, blue = (mean(values[band]) + 1 for band in range(3))
     brightness = values[0] + values[1] + values[2]
     around = ndimage.uniform_filter(brightness, round(BACKGROUND_M / pixel_m))
     contrast = mean(brightness) / (mean(around) + 1)

@@ -92,7 +92,7 @@ def apply_affine(shapes: Any, transform: Affine) -> Any:
     return shapely.transform(shapes, lambda xy: xy @ matrix[:2, :2].T + matrix[:2, 2])
 
 
-def translate(shapes: np.ndarray, offset: np.ndarray) -> np.ndarray:
+def translate(shapes: Any, offset: np.ndarray) -> Any:
     return shapely.transform(shapes, lambda corners: corners + offset)
 
 

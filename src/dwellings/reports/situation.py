@@ -91,7 +91,7 @@ def _aggregates(census: Census, change: Change | None) -> tuple[Census, Change |
     blocks = census.blocks and large(census.blocks, census.blocks.fields["structures"])
     if change:
         zones = change.blocks and large(
-            change.blocks, sum(change.blocks.fields[n] for n in CHANGE_COLOURS)
+            change.blocks, np.sum([change.blocks.fields[name] for name in CHANGE_COLOURS], axis=0)
         )
         before, after = (
             replace(change.before, name="The earlier map"),
