@@ -22,14 +22,14 @@ def obia_roofs(image: np.ndarray, pixel_m: float) -> np.ndarray:
     def mean(band: np.ndarray) -> np.ndarray:
         return np.bincount(segments.ravel(), band.ravel()) / sizes
 
-    red, green, blue = (mean(values[band]) + 1 for band in range(3))
+    red, green, blue = (mean(band) + 1 for band in values)
     brightness = values[0] + values[1] + values[2]
     around = ndimage.uniform_filter(brightness, round(BACKGROUND_M / pixel_m))
     contrast = mean(brightness) / (mean(around) + 1)
     soil_warmth = np.median(values[0]) / np.median(values[2])
     warmth = red / blue / soil_warmth
     area_m2 = sizes * pixel_m**2
-    rows, columns = np.indices(segments.shape)
+    rows, columns = np.meshgrid(*map(np.arange, segments.shape), indexing="ij")
     spread = mean(rows**2 + columns**2) - mean(rows) ** 2 - mean(columns) ** 2
     compactness = sizes / (2 * np.pi * np.maximum(spread, 0.1))  # 1 for a disc
 
