@@ -79,8 +79,8 @@ def test_trials_score_what_a_fresh_mapping_gives(model):
         loaded.card = loaded.card.model_copy(update={"thresholds": thresholds})
         fresh = pooled_scores([scorer.compare(Mapper(loaded, scene.image, area).run()).tallies])
         assert trials.scores(thresholds) == pytest.approx(fresh, abs=2e-3)
-    space = SEARCH[loaded.card.recipe.kind]
-    assert search(trials, space, 12, 3, Thresholds()) == search(trials, space, 12, 3, Thresholds())
+    space, start = SEARCH[loaded.card.recipe.kind], read_card(model).thresholds
+    assert search(trials, space, 12, 3, start) == search(trials, space, 12, 3, start)
 
 
 def test_the_winning_thresholds_are_in_the_card_and_are_used(model, scene, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -37,10 +38,11 @@ def kill_a_busy_worker(killed):
     deadline = time.monotonic() + 60
     while not killed and time.monotonic() < deadline:
         for process in psutil.Process().children(recursive=True):
-            if process.is_running() and "ray::_map" in " ".join(process.cmdline()):
-                process.kill()
-                killed.append(process.pid)
-                break
+            with suppress(psutil.Error):  # it may have ended meanwhile
+                if "ray::_map" in " ".join(process.cmdline()):
+                    process.kill()
+                    killed.append(process.pid)
+                    break
 
 
 def test_two_nodes_give_the_same_polygons_though_a_worker_dies(cluster, trained, tmp_path):
