@@ -1,18 +1,20 @@
 """Times every command and the Python API on a small and a large input, with the peers beside.
 
-python benchmarks/speed.py LARGE_IMAGE --model UNET [--resnet34 UNET]
-    [--maskrcnn MODEL] [--peers PYTHON]
+python benchmarks/speed.py [LARGE_IMAGE --model UNET] [--resnet34 UNET] [--maskrcnn MODEL]
+    [--peers PYTHON] [--project FOLDER]
 
 `--resnet34` is a model of the paper recipe; the peers get the same weights. `--peers` is the
-interpreter of another environment that has geodeep and geoai-py.
+interpreter of another environment that has geodeep and geoai-py. `--project` is one that
+`dvc repro` has finished; a copy of it is used.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -21,33 +23,14 @@ import rasterio.shutil
 import shapely
 from pyproj import CRS
 from rasterio.windows import Window
+from timing import OURS, fetch, timed, timed_call, timed_server
 
 import dwellings
 from dwellings.geodata.layer import Layer, apply_affine
 from dwellings.geodata.output import write_layers
 
-OURS = [sys.executable, "-m", "dwellings"]
-HERE = Path(__file__).parent
-# A child's peak memory starts from its parent's, so a small process in between takes the measure.
-MEASURE = (
-    "import resource, subprocess, sys, time; started = time.monotonic();"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-
-
-def timed(title: str, *command: object, repeats: int = 1) -> None:
-    """Whole-process seconds, the median of the repeats, and peak memory."""
-    results = []
-    for _ in range(repeats):
-        done = subprocess.run(
-            [sys.executable, "-c", MEASURE, *map(str, command)], capture_output=True, text=True
-        )
-        if done.returncode:
-            sys.exit(f"{title} failed:\n{done.stderr}")
-        results.append([float(word) for word in done.stdout.split()])
-    seconds, peak_kb = np.median(results, axis=0)
-    print(f"{title:<52} {seconds:7.2f} s {peak_kb / 1e6:6.2f} GB", flush=True)
+PEERS = Path(__file__).absolute().with_name("peers.py")
+SHORT_TRAINING = "steps=20"  # benchmarks/training.py times the steps; this times the rest
 
 
 def copies(image: Path, name: str, side: tuple[int, int], places: list[tuple[int, int]]) -> str:
@@ -84,98 +67,102 @@ def camp(count: int) -> list[str]:
     return ["before.gpkg", "after.gpkg"]
 
 
-def time_mapping(image: Path, arguments: argparse.Namespace) -> None:
-    def predict(title: str, source: object, model: Path, repeats: int = 1) -> None:
-        timed(
-            title,
-            *OURS,
-            "predict",
-            source,
-            "-o",
-            "map.gpkg",
-            "--model",
-            model,
-            "--overwrite",
-            repeats=repeats,
-        )
+def predict(title: str, image: object, model: Path, repeats: int = 3) -> None:
+    words = [image, "-o", "map.gpkg", "--model", model, "--overwrite"]
+    timed(f"predict, {title}", *OURS, "predict", *words, repeats=repeats)
 
+
+def time_against_peers(image: Path, arguments: argparse.Namespace) -> None:
+    predict("default U-Net", image, arguments.model)
+    if arguments.resnet34:
+        predict("ResNet-34 U-Net", image, arguments.resnet34)
+    if arguments.resnet34 and arguments.peers:
+        subprocess.run([sys.executable, PEERS, "export", arguments.resnet34], check=True)
+        timed("GeoDeep, to a raster", arguments.peers, PEERS, "geodeep", image, repeats=3)
+        # geoai fails on JPEG
+        rasterio.shutil.copy(image, "deflate.tif", compress="deflate", tiled=True)
+        timed("geoai, to a raster", arguments.peers, PEERS, "geoai", "deflate.tif")
+    if arguments.maskrcnn:
+        predict("Mask R-CNN", image, arguments.maskrcnn)
+        plain = [sys.executable, PEERS, "detectron", image, arguments.maskrcnn]
+        timed("Detectron2's plain loop, to masks", *plain, repeats=3)
+
+
+def time_huge(image: Path, model: Path) -> None:
     with rasterio.open(image) as source:
         width, height = source.width, source.height
-    small, megapixels = copies(image, "small.tif", (512, 512), [(0, 0)]), width * height / 1e6
-    predict("predict, 512 px", small, arguments.model, 5)
-    predict(f"predict, {megapixels:.1f} Mpx", image, arguments.model, 3)
-    tenfold = copies(
-        image,
-        "tenfold.tif",
-        (5 * width, 2 * height),
-        [(x * width, y * height) for x, y in np.ndindex(5, 2)],
-    )
-    predict(f"predict, {10 * megapixels:.0f} Mpx", tenfold, arguments.model)
-    predict(
-        "predict, the same image in a sparse 50,000² raster",
-        copies(image, "sparse.tif", (50_000, 50_000), [(20_480, 20_480)]),
-        arguments.model,
-    )
-    for title, source in (("512 px", small), (f"{megapixels:.1f} Mpx", image)):
-        started = time.monotonic()
-        dwellings.predict(source, model=arguments.model)
-        print(f"{f'dwellings.predict(), {title}':<52} {time.monotonic() - started:7.2f} s")
-    if arguments.resnet34:
-        predict(f"predict, ResNet-34 U-Net, {megapixels:.1f} Mpx", image, arguments.resnet34, 3)
-    if arguments.resnet34 and arguments.peers:
-        subprocess.run(
-            [sys.executable, HERE / "peers.py", "export", arguments.resnet34], check=True
-        )
-        rasterio.shutil.copy(
-            image, "deflate.tif", compress="deflate", tiled=True
-        )  # geoai fails on JPEG
-        timed("GeoDeep, to a raster", arguments.peers, HERE / "peers.py", "geodeep", image)
-        timed("geoai, to a raster", arguments.peers, HERE / "peers.py", "geoai", "deflate.tif")
-    if arguments.maskrcnn:
-        predict(f"predict, Mask R-CNN, {megapixels:.1f} Mpx", image, arguments.maskrcnn)
-        timed(
-            "Detectron2's plain loop, to masks",
-            sys.executable,
-            HERE / "peers.py",
-            "detectron",
-            image,
-            arguments.maskrcnn,
-        )
+    places = [(x * width, y * height) for x, y in np.ndindex(5, 2)]
+    predict("ten copies", copies(image, "ten.tif", (5 * width, 2 * height), places), model, 1)
+    sparse = copies(image, "sparse.tif", (50_000, 50_000), [(20_480, 20_480)])
+    predict("one copy in a sparse 50,000² raster", sparse, model, 1)
 
 
-def time_analysis() -> None:
-    for count in (1000, 100_000):
-        before, after = camp(count)
-        commands = {
-            "evaluate": [before, after, "--image", "camp.tif"],
-            "census": [after, "-o", "census.gpkg", "--overwrite"],
-            "change": [before, after, "-o", "change.gpkg", "--overwrite"],
-            "report": [
-                after,
-                "-o",
-                "report.html",
-                "--before",
-                before,
-                "--image",
-                "camp.tif",
-                "--overwrite",
-            ],
-        }
+def time_scene(size: str, image: Path, model: Path) -> None:
+    """The model's own map stands in for the scene's labels."""
+    predict(size, image, model)
+    timed_call(f"dwellings.predict(), {size}", dwellings.predict, image, model=model)
+    with timed_server("serve", "--model", model) as address:
+        timed_call(f"serve, one request, {size}", fetch, f"{address}/predict", image.read_bytes())
+    timed("init", *OURS, "init", size)
+    scene = "data/scene"
+    commands = {
+        "add": ["scene", "--image", image, "--obia", "../map.gpkg", "--labels-complete"],
+        "plan": [],
+        "audit": [scene, "--model", model, "-o", "audit.gpkg"],
+        "suggest": [scene, "--model", model, "-o", "todo.gpkg"],
+        "train": [scene, "--labels", "obia", "-o", "model", "--set", SHORT_TRAINING, "--trials", 0],
+    }
+    with chdir(size):
         for name, words in commands.items():
-            timed(f"{name}, {count:,} dwellings", *OURS, name, *words)
+            timed(f"{name}, {size}", *OURS, name, *words)
+        options = {"labels": "obia", "settings": [SHORT_TRAINING], "trials": 0}
+        timed_call(f"dwellings.train(), {size}", dwellings.train, scene, "again", **options)
+
+
+def time_analysis(count: int) -> None:
+    before, after = camp(count)
+    commands = {
+        "evaluate": [before, after, "--image", "camp.tif"],
+        "census": [after, "-o", f"census-{count}.gpkg"],
+        "change": [before, after, "-o", f"change-{count}.gpkg"],
+        "report": [after, "-o", f"{count}.html", "--before", before, "--image", "camp.tif"],
+    }
+    for name, words in commands.items():
+        timed(f"{name}, {count:,} dwellings", *OURS, name, *words)
+    timed_call(f"dwellings.evaluate(), {count:,}", dwellings.evaluate, before, after, "camp.tif")
+
+
+def time_project(project: Path) -> None:
+    """With nothing left to train, on a remote of its own."""
+    with chdir(shutil.copytree(project, "project", ignore=shutil.ignore_patterns(".venv"))):
+        os.environ.pop("MLFLOW_TRACKING_URI", None)  # never a team's registry
+        remote = ["remote", "add", "--default", "--force", "timing", Path("../remote").absolute()]
+        for words in ([*remote, "--local"], ["push", "--run-cache"]):
+            subprocess.run([sys.executable, "-m", "dvc", *words, "--quiet"], check=True)
+        timed("repro", *OURS, "repro")
+        timed("results", *OURS, "results")
+        timed("promote", *OURS, "promote", "--dry-run", "champion")
+        timed("retrain", *OURS, "retrain", "--base", "HEAD", "--branch", "b", "--summary", "a.md")
+        with timed_server("ui"):
+            pass
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     absolute = {"type": lambda text: Path(text).absolute()}
     parser.add_argument("image", nargs="?", **absolute)
-    for option in ("--model", "--resnet34", "--maskrcnn", "--peers", "--keep"):
+    for option in ("--model", "--resnet34", "--maskrcnn", "--peers", "--project"):
         parser.add_argument(option, **absolute)
     arguments = parser.parse_args()
-    HERE = HERE.absolute()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(arguments.keep or scratch)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         timed("--help", *OURS, "--help", repeats=5)
         if arguments.image:
-            time_mapping(arguments.image, arguments)
-        time_analysis()
+            time_against_peers(arguments.image, arguments)
+            time_huge(arguments.image, arguments.model)
+            small = Path(copies(arguments.image, "small.tif", (512, 512), [(0, 0)])).absolute()
+            time_scene("512 px", small, arguments.model)
+            time_scene("large", arguments.image, arguments.model)
+        for count in (1000, 100_000):
+            time_analysis(count)
+        if arguments.project:
+            time_project(arguments.project)

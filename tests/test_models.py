@@ -30,7 +30,8 @@ from dwellings.scoring.metrics import pooled_scores
 from dwellings.study.single import choose_recipe
 from dwellings.training.fit import fit_job
 from dwellings.training.prepare import Preparer
-from dwellings.tuning.thresholds import SEARCH, Trials, objective, scorers_for, search
+from dwellings.tuning.samples import own_samples
+from dwellings.tuning.thresholds import SEARCH, Trials, objective, search
 
 
 def test_it_maps_an_unseen_scene(model, scene):
@@ -68,7 +69,7 @@ def test_fine_tuning_keeps_the_network_and_names_its_base(model, scene):
 
 def test_trials_score_what_a_fresh_mapping_gives(model):
     scene, loaded = Scene(model.parent / "scene"), Model(model)
-    samples = scorers_for(
+    samples = own_samples(
         loaded.card, {"scene": scene}, Ground(Split(test=0), [scene]), ["validation"]
     )
     trials, ((_, scorer, area),) = Trials(loaded, samples), samples
@@ -114,7 +115,7 @@ def test_damaged_and_newer_folders_are_named(model, scene, tmp_path):
 
 def test_the_graph_agrees_with_torch(trained):
     folder, pixels = trained("unet"), toy.paint(toy.roofs()).transpose(1, 2, 0)[:96].copy()
-    graph = GraphRuntime(folder / "graph.onnx", "fp32")(pixels, Thresholds()).channels
+    graph = GraphRuntime(folder, "fp32")(pixels, Thresholds()).channels
     eager = TorchRuntime(folder, read_card(folder), "fp32", "cpu")(pixels, Thresholds()).channels
     assert np.abs(graph.astype(int) - eager).max() <= 1
 

@@ -12,7 +12,8 @@ from dwellings.settings import Schema, validate
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS, GRAPH, CURVES = "card.json", "weights.safetensors", "graph.onnx", "curves.json"
-Precision = Literal["fp32", "bf16"]
+TUNING, INT8_GRAPH = "tuning.json", "graph-int8.xml"
+Precision = Literal["fp32", "bf16", "int8"]
 
 
 class Thresholds(Schema):

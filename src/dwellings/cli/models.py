@@ -48,7 +48,9 @@ def train(output: Path, **arguments: Any) -> None:
 @options.date
 @click.option("--probability", type=NEW, help="Also write roof probability to this GeoTIFF.")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
-@click.option("--precision", type=click.Choice(["fp32", "bf16"]), help="[default: the model's]")
+@click.option(
+    "--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="[default: the model's]"
+)
 @click.option("--ray", metavar="ADDRESS", help="Map on this Ray cluster, or on a 'local' one.")
 @options.overwrite
 def predict(images: tuple[Path, ...], output: Path, **arguments: Any) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from dwellings.card import Card, Precision, Thresholds, read_card
+from dwellings.errors import DwellingsError
 from dwellings.geodata.grid import Grid, Window, cover, polygonise
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, mend, polygonal
@@ -37,6 +38,8 @@ class Model:
         self.folder, self.device = folder.absolute(), device
         self.card: Card = read_card(folder)
         self.precision = precision or self.card.precision
+        if self.precision == "int8" != self.card.precision:
+            raise DwellingsError(f"{folder} has no int8 graph. Only a U-Net that passed has one.")
         # As outputs name it: the registry's version if it has one, and the id in any case.
         self.name = f"{self.card.recipe.kind} {self.card.id}" + (f" v{version}" if version else "")
         if any(lesson.synthetic for lesson in self.card.lessons):
@@ -91,9 +94,11 @@ class Mapper:
             watch(view)
         return self.find(view, thresholds)
 
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        return self.image.read(self.grid, window.grown(MARGIN_PX), self.model.card.recipe.stretch)
+
     def view(self, window: Window, *thresholds: Thresholds) -> View:
-        stretch = self.model.card.recipe.stretch
-        pixels, observed = self.image.read(self.grid, window.grown(MARGIN_PX), stretch)
+        pixels, observed = self.read(window)
         wanted = np.pad(cover(polygonal(self._area & window.box), window), MARGIN_PX)
         return View(window, observed, wanted, self.model.runtime(pixels, *thresholds))
 

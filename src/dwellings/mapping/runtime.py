@@ -1,13 +1,14 @@
 """Runs a model folder's network on pixels. On a CPU the U-Net needs no torch."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from dwellings.card import GRAPH, Card, Precision, Thresholds
+from dwellings.card import GRAPH, INT8_GRAPH, Card, Precision, Thresholds
 from dwellings.errors import DwellingsError
 from dwellings.mapping.instances import Output, Probabilities
 
@@ -28,27 +29,31 @@ def load_runtime(
     """Reduced precision is used only where the processor has it."""
     has_no_gpu = device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
     if card.recipe.kind == "unet" and has_no_gpu:
-        return GraphRuntime(folder / GRAPH, precision, cores)
+        return GraphRuntime(folder, precision, cores)
     from dwellings.mapping.torch_runtime import TorchRuntime, choose_device
 
     device = choose_device(device)
     if card.recipe.kind == "unet" and device == "cpu":
-        return GraphRuntime(folder / GRAPH, precision, cores)
+        return GraphRuntime(folder, precision, cores)
     return TorchRuntime(folder, card, precision, device)
 
 
 class GraphRuntime:
     """OpenVINO, with a stream for each thread, so that one polygonises while another infers."""
 
-    def __init__(self, graph: Path, precision: Precision, cores: int | None = None):
+    def __init__(self, folder: Path, precision: Precision, cores: int | None = None):
         import openvino
 
         core = openvino.Core()
-        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precision: Precision = precision if has_bf16 else "fp32"
+        is_fast = {
+            "bf16": "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
+            "int8": platform.machine().lower() in ("x86_64", "amd64"),
+        }
+        self.precision: Precision = precision if is_fast.get(precision) else "fp32"
+        graph = folder / (INT8_GRAPH if self.precision == "int8" else GRAPH)
         self.streams = min(cores or os.cpu_count() or 1, MOST_STREAMS)
         settings = {
-            "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[self.precision],
+            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
             "NUM_STREAMS": self.streams,
             "INFERENCE_NUM_THREADS": cores or 0,
             "ENABLE_CPU_PINNING": False,

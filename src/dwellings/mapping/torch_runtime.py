@@ -28,7 +28,8 @@ class TorchRuntime:
 
     def __init__(self, folder: Path, card: Card, precision: Precision, device: str):
         self.device, self.kind = device, card.recipe.kind
-        self.precision: Precision = precision if has_fast_bf16(device) else "fp32"
+        is_reduced = precision == "bf16" and has_fast_bf16(device)
+        self.precision: Precision = "bf16" if is_reduced else "fp32"
         network = load_network(card.recipe, folder / WEIGHTS)
         if self.kind == "unet":
             from dwellings.networks import unet

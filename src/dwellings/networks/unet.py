@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from itertools import zip_longest
 from pathlib import Path
 
 import segmentation_models_pytorch as smp
@@ -42,7 +43,13 @@ class Unet(Network):
     def forward(self, pixels: Tensor) -> Tensor:
         """Logits of roof and, unless the recipe is the paper's, of roof core."""
         features = self.net.encoder((pixels - self.mean) / self.std)
-        return self.net.segmentation_head(self.net.decoder(features))
+        coarse = features[-1]
+        # smp's decoder reads each size off a feature map. OpenVINO gets such a graph wrong in int8.
+        for block, skip in zip_longest(self.net.decoder.blocks, features[-2:0:-1]):
+            finer = functional.interpolate(coarse, scale_factor=2.0)
+            joined = finer if skip is None else torch.cat([finer, skip], dim=1)
+            coarse = block.conv2(block.conv1(joined))
+        return self.net.segmentation_head(coarse)
 
     def loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
         logits = self(pixels).float().contiguous()

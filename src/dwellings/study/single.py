@@ -17,7 +17,7 @@ from dwellings.settings import validate
 from dwellings.study.params import Params
 from dwellings.study.project import enclosing_project
 from dwellings.training.prepare import Preparer
-from dwellings.tuning.thresholds import tune_model
+from dwellings.tuning.tune import tune_model
 
 
 def choose_recipe(

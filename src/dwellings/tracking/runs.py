@@ -9,13 +9,12 @@ from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
-from dwellings.card import CARD, CURVES, Card, Lesson, read_card
+from dwellings.card import CARD, CURVES, TUNING, Card, Lesson, read_card
 from dwellings.files import hash_value, read_json
 from dwellings.reports.charts import trials_chart
 from dwellings.study.project import Project
 from dwellings.study.results import Results, ScoredRun
 from dwellings.tracking.store import Store
-from dwellings.tuning.thresholds import TUNING
 
 KEY = "dwellings.key"
 

@@ -1,27 +1,19 @@
 """Optuna chooses a model's thresholds on validation ground, within its label budget."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import optuna
-import shapely
 
-from dwellings.card import Card, Precision, Thresholds, write_card
-from dwellings.files import atomic, write_json
-from dwellings.geodata.ground import Ground, Role
-from dwellings.geodata.layer import layer_of
-from dwellings.geodata.scene import Scene
+from dwellings.card import Thresholds
 from dwellings.mapping.mapper import Mapper, Model, View
 from dwellings.scoring.metrics import pooled_scores
 from dwellings.scoring.tally import Scorer
-from dwellings.training.prepare import budget
+from dwellings.tuning.samples import Sample
 
-TUNING = "tuning.json"
 # Lowest, highest, step. Wider ranges fit the validation ground, and do worse elsewhere.
 SEARCH = {
     "unet": {
@@ -35,9 +27,6 @@ SEARCH = {
 # Whatever a trial of Mask R-CNN can keep, one of these keeps.
 LOOSEST = [Thresholds(confidence=0.2, nms=nms / 100) for nms in range(10, 75, 5)]
 COUNT_WEIGHT = 0.5
-FEWEST_DWELLINGS = 40  # on fewer, tuning fits chance
-MOST_F1_LOSS, MOST_COUNT_CHANGE = 0.005, 0.01  # of reduced precision against fp32
-Sample = tuple[Scene, Scorer, shapely.Geometry]  # with the area that the scorer covers
 
 
 def objective(scores: Mapping[str, float]) -> float:
@@ -47,9 +36,9 @@ def objective(scores: Mapping[str, float]) -> float:
 class Trials:
     """Scores any thresholds on one pass of the network, by the mapper's own steps."""
 
-    def __init__(self, model: Model, scorers: Sequence[Sample]):
+    def __init__(self, model: Model, samples: Sequence[Sample]):
         self._scenes = []
-        for scene, scorer, area in scorers:
+        for scene, scorer, area in samples:
             mapper = Mapper(model, scene.image, area)
             views = _views(mapper)
             self._scenes.append((mapper, views, scorer))
@@ -69,52 +58,6 @@ class Trials:
 
 def _views(mapper: Mapper) -> list[View]:
     return list(mapper.each(lambda window: mapper.view(window, *LOOSEST)))
-
-
-def scorers_for(
-    card: Card, scenes: Mapping[str, Scene], ground: Ground, roles: Sequence[Role]
-) -> list[Sample]:
-    """The model's own labels, on its own share of the roles' ground."""
-    scorers = []
-    for lesson in card.trained_on:
-        scene = scenes[lesson.scene]
-        area = shapely.union_all([budget(ground, scene, lesson, role, card.seed) for role in roles])
-        if not area.is_empty:
-            scorer = Scorer(scene.labels(lesson.labels), layer_of(area, scene.image.crs))
-            scorers.append((scene, scorer, area))
-    return scorers
-
-
-def tune_model(
-    trained: Path,
-    output: Path,
-    scenes: Mapping[str, Scene],
-    ground: Ground,
-    trials: int,
-    check_precision: bool = True,
-) -> Card:
-    """Write the model again with its best thresholds and lowest safe precision, and the trials."""
-    model = Model(trained)
-    card, recipe = model.card, model.card.recipe
-    record: dict[str, Any] = {"trials": []}
-    is_gaos = recipe.kind == "unet" and recipe.follows_paper
-    dwellings = sum(lesson.validation_dwellings for lesson in card.trained_on)
-    # Tuned against labels that miss roofs, a model would learn to miss them again.
-    is_doubting = recipe.kind == "unet" and recipe.noisy_labels
-    if trials and dwellings >= FEWEST_DWELLINGS and not (is_gaos or is_doubting):
-        cached = Trials(model, scorers_for(card, scenes, ground, ["validation"]))
-        record["trials"] = search(cached, SEARCH[recipe.kind], trials, card.seed, card.thresholds)
-        best = max(record["trials"], key=lambda trial: trial["objective"])
-        card = card.model_copy(update={"thresholds": Thresholds(**best["thresholds"])})
-    if check_precision:
-        scorers = scorers_for(card, scenes, ground, ["train", "validation"])
-        precision, record["precision"] = _lowest_safe_precision(trained, card, scorers)
-        card = card.model_copy(update={"precision": precision})
-    with atomic(output) as draft:
-        shutil.copytree(trained, draft, copy_function=shutil.copyfile)
-        write_card(draft, card)
-        write_json(draft / TUNING, record)
-    return card
 
 
 def search(
@@ -139,28 +82,3 @@ def search(
         kept = {name: scores[name] for name in ("object_f1", "count_bias")}
         records.append({"thresholds": values, "objective": objective(scores), **kept})
     return records
-
-
-def _lowest_safe_precision(
-    folder: Path, card: Card, scorers: Sequence[Sample]
-) -> tuple[Precision, dict[str, Any]]:
-    """Checked on training ground too, since validation alone is too small to show 1%."""
-    results: dict[str, Any] = {}
-    precision: Precision
-    for precision in ("bf16", "fp32"):
-        model = Model(folder, precision=precision)
-        model.card = card
-        if model.runtime.precision != precision:
-            return "fp32", {}
-        tallies = [
-            scorer.compare(Mapper(model, scene.image, area).run()).tallies
-            for scene, scorer, area in scorers
-        ]
-        scores = pooled_scores(tallies)
-        results[precision] = {name: scores[name] for name in ("object_f1", "predicted")}
-    full, reduced = results["fp32"], results["bf16"]
-    is_safe = (
-        abs(reduced["object_f1"] - full["object_f1"]) <= MOST_F1_LOSS
-        and abs(reduced["predicted"] - full["predicted"]) <= MOST_COUNT_CHANGE * full["predicted"]
-    )
-    return "bf16" if is_safe else "fp32", results

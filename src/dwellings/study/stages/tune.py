@@ -4,7 +4,7 @@ import shutil
 
 from dwellings.files import read_json, write_json
 from dwellings.study.project import Project
-from dwellings.tuning.thresholds import tune_model
+from dwellings.tuning.tune import tune_model
 
 
 def tune(project: Project, group: str) -> None:

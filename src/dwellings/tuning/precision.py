@@ -1,0 +1,63 @@
+"""The lowest precision in which a model still counts as it does in fp32."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dwellings.card import GRAPH, INT8_GRAPH, Precision
+from dwellings.mapping.mapper import Mapper, Model
+from dwellings.scoring.metrics import pooled_scores
+from dwellings.tuning.int8 import quantise
+from dwellings.tuning.samples import Sample
+
+MOST_F1_LOSS, MOST_COUNT_CHANGE = 0.005, 0.01
+CALIBRATION_PX, CALIBRATION_WINDOWS = 256, 8  # for each scene
+Scores = dict[str, float]
+
+
+def lowest_safe_precision(
+    folder: Path, samples: Sequence[Sample]
+) -> tuple[Precision, dict[Precision, Scores]]:
+    """With the scores of those that were tried. The folder gains an int8 graph if that passes."""
+    full = Model(folder, precision="fp32")
+    tried: dict[Precision, Scores] = {"fp32": _scores(full, samples)}
+
+    def passes(precision: Precision, device: str) -> bool:
+        model = Model(folder, device, precision)
+        if model.runtime.precision != precision:
+            return False
+        tried[precision] = _scores(model, samples)
+        return counts_alike(tried[precision], tried["fp32"])
+
+    if full.card.recipe.kind == "unet":
+        quantise(folder / GRAPH, _calibration_pixels(full, samples), folder / INT8_GRAPH)
+        if passes("int8", "cpu"):
+            return "int8", tried
+        for file in (folder / INT8_GRAPH, (folder / INT8_GRAPH).with_suffix(".bin")):
+            file.unlink()
+    return "bf16" if passes("bf16", "auto") else "fp32", tried
+
+
+def counts_alike(reduced: Scores, full: Scores) -> bool:
+    return (
+        abs(reduced["object_f1"] - full["object_f1"]) <= MOST_F1_LOSS
+        and abs(reduced["predicted"] - full["predicted"]) <= MOST_COUNT_CHANGE * full["predicted"]
+    )
+
+
+def _scores(model: Model, samples: Sequence[Sample]) -> Scores:
+    scores = pooled_scores(
+        [
+            scorer.compare(Mapper(model, scene.image, area).run()).tallies
+            for scene, scorer, area in samples
+        ]
+    )
+    return {name: scores[name] for name in ("object_f1", "predicted")}
+
+
+def _calibration_pixels(model: Model, samples: Sequence[Sample]) -> Iterator[np.ndarray]:
+    for scene, _, area in samples:
+        mapper = Mapper(model, scene.image, area, CALIBRATION_PX)
+        for window in mapper.windows[:: -(-len(mapper.windows) // CALIBRATION_WINDOWS) or 1]:
+            yield mapper.read(window)[0]
