@@ -13,7 +13,7 @@ gella:
   finetune_pct: 20
 unet:
   recipe: default
-  encoder: resnet18
+  encoder: resnet18.tv_in1k
   decoder: [32, 24]
   pixel_size_m: 0.5
   patch_px: 64
@@ -24,7 +24,7 @@ unet:
   finetune_learning_rate: 4e-3
 maskrcnn:
   recipe: default
-  encoder: resnet18
+  encoder: resnet18.tv_in1k
   channels: 48
   pixel_size_m: 0.5
   patch_px: 64

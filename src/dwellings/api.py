@@ -61,6 +61,7 @@ def predict(
     probability: File | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     precision: "Precision | None" = None,
+    flips: bool = False,
     ray: str | None = None,
     overwrite: bool = False,
     progress: bool = False,
@@ -77,7 +78,7 @@ def predict(
     if probability:
         check_output(Path(probability), [*inputs, *_paths([output] if output else [])], overwrite)
     footprints = map_footprints(
-        open_model(model, device, precision),
+        open_model(model, device, precision, flips),
         image,
         aoi=read_polygons(Path(aoi), image) if aoi else None,
         probability=Path(probability) if probability else None,
@@ -124,13 +125,15 @@ def open_image(
     return image_at(_paths(images), bands, Path(pan) if pan else None, date)
 
 
-def open_model(model: File, device: str = "auto", precision: "Precision | None" = None) -> "Model":
+def open_model(
+    model: File, device: str = "auto", precision: "Precision | None" = None, flips: bool = False
+) -> "Model":
     """From a folder or, failing that, from the registry by alias or version number."""
     from dwellings.mapping.mapper import Model
 
     folder = Path(model)
     if folder.exists() or len(folder.parts) > 1:
-        return Model(folder, device, precision)
+        return Model(folder, device, precision, flips=flips)
     from dwellings.tracking.registry import Registry
     from dwellings.tracking.store import existing_store
 
@@ -142,7 +145,7 @@ def open_model(model: File, device: str = "auto", precision: "Precision | None" 
         )
     registry = Registry(store)
     version = registry.require(str(model))
-    return Model(registry.folder(version), device, precision, version=str(version.version))
+    return Model(registry.folder(version), device, precision, str(version.version), flips)
 
 
 def _paths(files: Files) -> list[Path]:

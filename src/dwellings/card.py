@@ -10,7 +10,7 @@ from dwellings.files import hash_value, read_json, write_json
 from dwellings.recipes import Recipe
 from dwellings.settings import Schema, validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, WEIGHTS, GRAPH, CURVES = "card.json", "weights.safetensors", "graph.onnx", "curves.json"
 TUNING, INT8_GRAPH = "tuning.json", "graph-int8.xml"
 Precision = Literal["fp32", "bf16", "int8"]
@@ -30,7 +30,7 @@ def starting_thresholds(recipe: Recipe) -> Thresholds:
         return Thresholds()
     if recipe.kind == "maskrcnn":
         return Thresholds(confidence=0.4)
-    return Thresholds(confidence=0.725, seed=0.35, size_m2=2.0)
+    return Thresholds(confidence=0.725, seed=0.15, size_m2=2.0)
 
 
 class Source(Schema):
@@ -92,7 +92,17 @@ def read_card(folder: Path) -> Card:
         raise DwellingsError(f"{folder} is not a model folder: no readable {CARD}.") from error
     if version > FORMAT_VERSION:
         raise DwellingsError(f"{folder} has format {version}. Upgrade dwellings to open it.")
-    return validate(Card, document, str(folder / CARD))
+    return validate(Card, _migrated(document), str(folder / CARD))
+
+
+def _migrated(document: dict[str, Any]) -> dict[str, Any]:
+    """A U-Net of format 1 has no offsets."""
+    if document["format_version"] != 1:
+        return document
+    recipe, base = document.get("recipe", {}), document.get("base")
+    if recipe.get("kind") == "unet":
+        recipe = recipe | {"offsets": False}
+    return document | {"format_version": 2, "recipe": recipe, "base": base and _migrated(base)}
 
 
 def write_card(folder: Path, card: Card) -> None:

@@ -7,6 +7,7 @@ from dwellings.errors import DwellingsError
 
 Kind = Literal["unet", "maskrcnn"]
 Start = Literal["scratch", "imagenet", "coco"]
+OFFSET_REACH = 2.0  # a U-Net's longest offset, in half sides of the roof
 NO_DETECTRON = (
     "Mask R-CNN is left out, as Detectron2 is not installed. To add it, use a conda environment "
     "on x86 Linux or macOS: conda install -c conda-forge detectron2"
@@ -19,7 +20,7 @@ class BaseRecipe:
 
     # 'paper' also fixes the loss, optimiser and schedule, and cuts patches on a grid, unaugmented.
     recipe: Literal["default", "paper"] = "default"
-    encoder: str = "resnet18"  # a timm name
+    encoder: str = "resnet18.tv_in1k"  # a timm name; after the dot, which of its weights
     start: Start = "imagenet"
     weights: str | None = None  # a local file in place of the start's download
     pixel_size_m: float | None = None  # None: from the imagery and the size of the labels
@@ -43,6 +44,10 @@ class BaseRecipe:
             raise ValueError("patch_px must be a multiple of 32")
 
     @property
+    def architecture(self) -> str:
+        return self.encoder.partition(".")[0]
+
+    @property
     def follows_paper(self) -> bool:
         return self.recipe == "paper"
 
@@ -51,6 +56,7 @@ class BaseRecipe:
 class UnetRecipe(BaseRecipe):
     kind: Literal["unet"] = "unet"
     decoder: tuple[int, ...] = (64, 32, 16)  # channels, coarse to fine; sets the encoder's depth
+    offsets: bool = True  # part roofs by where their pixels point, and not by cores alone
     noisy_labels: bool = False  # align the labels to the image, and doubt their gaps
 
     def __post_init__(self) -> None:

@@ -51,6 +51,7 @@ def train(output: Path, **arguments: Any) -> None:
 @click.option(
     "--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="[default: the model's]"
 )
+@click.option("--flips", is_flag=True, help="Average four mirror images: better, and slower.")
 @click.option("--ray", metavar="ADDRESS", help="Map on this Ray cluster, or on a 'local' one.")
 @options.overwrite
 def predict(images: tuple[Path, ...], output: Path, **arguments: Any) -> None:

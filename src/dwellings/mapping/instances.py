@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from dwellings.card import Thresholds
+from dwellings.mapping.parting import components, divides, flood
 
 
 class Output(Protocol):
@@ -21,7 +22,7 @@ class Output(Protocol):
 
 @dataclass
 class Probabilities:
-    """A U-Net's output: (roof, and perhaps core; H, W) from 0 to 255."""
+    """A U-Net's output from 0 to 255: (roof, perhaps core, perhaps two offsets; H, W)."""
 
     channels: np.ndarray
 
@@ -30,10 +31,12 @@ class Probabilities:
     ) -> tuple[np.ndarray, np.ndarray]:
         roof = (self.channels[0] > int(thresholds.mask * 255)) & observed
         if len(self.channels) == 1:
-            ids = _components(roof)
+            ids = components(roof)
         else:
-            cores = _components((self.channels[1] > int(thresholds.seed * 255)) & roof)
-            ids = _flood(cores, roof, thresholds.size_m2 / pixel_m2)
+            cores = (self.channels[1] > int(thresholds.seed * 255)) & roof
+            if len(self.channels) > 2:
+                cores &= ~divides(self.channels[2:], roof)
+            ids = flood(components(cores), roof, thresholds.size_m2 / pixel_m2)
         inside = np.flatnonzero(roof)
         owners = ids.ravel()[inside]
         sizes = np.maximum(np.bincount(owners), 1)
@@ -41,34 +44,6 @@ class Probabilities:
 
     def probability(self, observed: np.ndarray, thresholds: Thresholds) -> np.ndarray:
         return self.channels[0]
-
-
-def _components(mask: np.ndarray) -> np.ndarray:
-    return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
-
-
-def _flood(cores: np.ndarray, roof: np.ndarray, smallest_core_px: float) -> np.ndarray:
-    """A watershed on flat ground: cores spread over the roof until they meet.
-
-    Only the thin rims are visited. A roof without a core, such as a hut, is kept whole.
-    """
-    ids, roof = np.pad(cores, 1), np.pad(roof, 1)
-    flat, inside = ids.ravel(), np.flatnonzero(roof)
-    owners = flat[inside]
-    is_core = np.bincount(owners, minlength=1) >= smallest_core_px
-    is_core[0] = False
-    waiting = inside[~is_core[owners]]
-    flat[waiting] = 0
-    while True:
-        before = len(waiting)
-        for step in (1, -1, ids.shape[1], -ids.shape[1]):
-            flat[waiting] = reached = flat[waiting + step]
-            waiting = waiting[reached == 0]
-        if len(waiting) == before:
-            break
-    if len(waiting):
-        flat[waiting] = _components(roof & (ids == 0)).ravel()[waiting] + len(is_core)
-    return np.ascontiguousarray(ids[1:-1, 1:-1])
 
 
 @dataclass

@@ -14,6 +14,7 @@ from dwellings.errors import DwellingsError
 from dwellings.geodata.grid import Grid, Window, cover, polygonise
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, mend, polygonal
+from dwellings.mapping.flips import mean_over_flips
 from dwellings.mapping.instances import Output
 from dwellings.mapping.outlines import clean_outlines
 from dwellings.mapping.runtime import Runtime, load_runtime
@@ -34,14 +35,19 @@ class Model:
         device: str = "auto",
         precision: Precision | None = None,
         version: str = "",
+        flips: bool = False,
     ):
-        self.folder, self.device = folder.absolute(), device
+        self.folder, self.device, self.flips = folder.absolute(), device, flips
         self.card: Card = read_card(folder)
         self.precision = precision or self.card.precision
         if self.precision == "int8" != self.card.precision:
             raise DwellingsError(f"{folder} has no int8 graph. Only a U-Net that passed has one.")
+        if flips and self.card.recipe.kind != "unet":
+            raise DwellingsError("Only a U-Net can map with flips.")
         # As outputs name it: the registry's version if it has one, and the id in any case.
         self.name = f"{self.card.recipe.kind} {self.card.id}" + (f" v{version}" if version else "")
+        if flips:
+            self.name += " with flips"
         if any(lesson.synthetic for lesson in self.card.lessons):
             self.name += " (synthetic training)"
 
@@ -100,7 +106,9 @@ class Mapper:
     def view(self, window: Window, *thresholds: Thresholds) -> View:
         pixels, observed = self.read(window)
         wanted = np.pad(cover(polygonal(self._area & window.box), window), MARGIN_PX)
-        return View(window, observed, wanted, self.model.runtime(pixels, *thresholds))
+        runtime, flips = self.model.runtime, self.model.flips
+        output = mean_over_flips(runtime, pixels) if flips else runtime(pixels, *thresholds)
+        return View(window, observed, wanted, output)
 
     def find(self, view: View, thresholds: Thresholds) -> Finds:
         seen = view.window.grown(MARGIN_PX)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dwellings.networks.base import UNKNOWN
+
 SCALE = 1.35  # patches grow or shrink by up to this factor
 REPAINTED_SHARE = 0.5
 GREY_SHARE = 0.1  # so that panchromatic images can be mapped
@@ -37,6 +39,7 @@ def augment(pixels: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
     gain = uniform(0.25, 1, 1, 1) + uniform(0.12, 3, 1, 1) * is_coloured
     offset = uniform(0.1, 1, 1, 1) + uniform(0.03, 3, 1, 1) * is_coloured
     pixels = (pixels - 0.45) * gain.exp() + 0.45 + offset
+    pixels = _hazed(pixels, ids)
     # From blurred to sharper than the source, which undoes the softening by the turn.
     padded = functional.pad(pixels, (1, 1, 1, 1), mode="replicate")
     around = (
@@ -46,7 +49,17 @@ def augment(pixels: Tensor, ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
         + padded[..., 1:-1, 2:]
     )
     pixels = pixels + (around / 4 - pixels) * uniform(0.8, 1, 1, 1)
-    return pixels.clamp(0, 1) * shown * 255, ids
+    # Black is no roof. Untaught, a network finds roofs along the edges of an image.
+    return pixels.clamp(0, 1) * shown * 255, ids.masked_fill(~shown[:, 0] & (ids == UNKNOWN), 0)
+
+
+def _hazed(pixels: Tensor, ids: Tensor) -> Tensor:
+    """Fades patches to one tint, open ground most. Smooth fields would else pass for roofs."""
+    chance, strength, tone = torch.rand(3, len(ids), 1, 1, 1, device=ids.device)
+    is_open = (ids > 0).float().mean((1, 2)).view_as(chance) < 0.03
+    haze = strength * torch.where(is_open, 0.85 * (chance < 0.6), 0.5 * (chance < 0.1))
+    tint = (0.27 + 0.55 * tone) * (1 + 0.08 * torch.randn(len(ids), 3, 1, 1, device=ids.device))
+    return pixels + (tint - pixels) * haze
 
 
 def repaint(pixels: Tensor, ids: Tensor) -> Tensor:

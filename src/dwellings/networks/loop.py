@@ -23,7 +23,6 @@ from dwellings.files import atomic
 from dwellings.networks.augment import augment, repaint
 from dwellings.networks.base import Network
 from dwellings.networks.device import best_device, has_fast_bf16
-from dwellings.networks.muon import Muon
 from dwellings.networks.patches import Batch, Patches
 from dwellings.recipes import Recipe
 from dwellings.sheets import Sheet, Use
@@ -32,7 +31,6 @@ CURVE_POINTS = 10
 VALIDATION_BATCHES = 2
 CHECKPOINT_SECONDS = 20
 WARM_UP, COOL_DOWN = 0.05, 0.7  # shares of the training
-WEIGHT_DECAY = 0.05
 MOST_GRADIENT = 5.0
 
 
@@ -115,14 +113,8 @@ class Learner(LightningModule):
         return DataLoader(stream, batch_size=None, num_workers=workers, pin_memory=on_gpu)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        if self.recipe.follows_paper:
-            optimiser = self.network.paper_optimiser()
-        elif self.recipe.kind == "maskrcnn":
-            optimiser = Muon(self.network, WEIGHT_DECAY)
-        else:
-            optimiser = torch.optim.AdamW(
-                self.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-            )
+        network, paper = self.network, self.recipe.follows_paper
+        optimiser = network.paper_optimiser() if paper else network.optimiser()
         if self.resumed:
             optimiser.load_state_dict(self.resumed["optimiser"])
         return optimiser
@@ -186,7 +178,7 @@ class Learner(LightningModule):
         recipe, finetune = self.recipe, self.course.finetune
         if not recipe.follows_paper:
             warming, cooling = (self.progress + 0.002) / WARM_UP, (1 - self.progress) / COOL_DOWN
-            shares = [min(warming, 1, cooling)] * len(groups)
+            shares = [min(warming, 1, cooling) * group.get("pace", 1) for group in groups]
         elif finetune:
             shares = [1.0] * len(groups)
         else:

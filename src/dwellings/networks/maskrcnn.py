@@ -12,8 +12,9 @@ from torch import Tensor
 from torchvision.ops import clip_boxes_to_image, nms
 
 from dwellings.errors import DwellingsError
-from dwellings.networks.base import Network
+from dwellings.networks.base import WEIGHT_DECAY, Network
 from dwellings.networks.maskrcnn_config import detectron_config
+from dwellings.networks.muon import Muon
 from dwellings.networks.weights import imagenet_weights, load_strictly, zoo_weights
 from dwellings.recipes import MaskRcnnRecipe
 
@@ -90,6 +91,9 @@ class MaskRcnn(Network):
         ]
         return torch.cat(logits)[:, 0].float().sigmoid()
 
+    def optimiser(self) -> torch.optim.Optimizer:
+        return Muon(self, WEIGHT_DECAY)
+
     def paper_optimiser(self) -> torch.optim.Optimizer:
         heads: list[Tensor] = []
         upper: list[Tensor] = []
@@ -115,7 +119,7 @@ class MaskRcnn(Network):
             renamed = {_detectron_name(name): tensor for name, tensor in weights.items()}
             load_strictly(self.net.backbone.bottom_up, renamed, recipe.encoder)
         elif recipe.start == "coco":
-            file = Path(recipe.weights) if recipe.weights else _download_coco(recipe.encoder)
+            file = Path(recipe.weights) if recipe.weights else _download_coco(recipe.architecture)
             load_strictly(self.net, zoo_weights(file), str(file), fresh=CLASS_LAYERS)
 
 

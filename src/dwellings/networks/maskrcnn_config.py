@@ -12,10 +12,10 @@ DEPTHS = {"resnet18": 18, "resnet34": 34, "resnet50": 50, "resnet101": 101}
 
 
 def detectron_config(recipe: MaskRcnnRecipe) -> Any:
-    if recipe.encoder not in DEPTHS:
+    if recipe.architecture not in DEPTHS:
         raise DwellingsError(f"Mask R-CNN's encoder is one of {', '.join(DEPTHS)}.")
     assert recipe.anchors_px and recipe.proposals  # settled before training
-    paper, depth, coco = recipe.follows_paper, DEPTHS[recipe.encoder], recipe.start == "coco"
+    paper, depth, coco = recipe.follows_paper, DEPTHS[recipe.architecture], recipe.start == "coco"
     stages = ["res2", "res3", "res4", "res5"] if paper else ["res2", "res3", "res4"]
     levels = ["p2", "p3", "p4", "p5", "p6"] if paper else ["p2", "p3", "p4"]
     per_level, uneven = divmod(len(recipe.anchors_px), len(levels))

@@ -28,8 +28,6 @@ def imagenet_weights(encoder: str, file: str | None) -> dict[str, Tensor]:
     try:
         if file is None:
             repository = timm.models.get_pretrained_cfg(encoder).hf_hub_id
-            if repository == "timm/":
-                repository += timm.list_pretrained(encoder.split(".")[0])[0]
             file = try_to_load_from_cache(repository, "model.safetensors")
         source = {"pretrained_cfg_overlay": {"file": file}} if isinstance(file, str) else {}
         return timm.create_model(encoder, pretrained=True, **source).state_dict()

@@ -18,7 +18,7 @@ from dwellings.tuning.samples import Sample
 SEARCH = {
     "unet": {
         "mask": (0.45, 0.55, 0.05),
-        "seed": (0.2, 0.6, 0.05),
+        "seed": (0.0, 0.5, 0.05),
         "size_m2": (1.0, 3.0, 1.0),
         "confidence": (0.6, 0.85, 0.025),
     },
