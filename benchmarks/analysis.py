@@ -80,7 +80,7 @@ def false_change(scene: Scene, model: Path) -> None:
     )
 
 
-def planted_faults(labels: Layer, roofs: Layer) -> None:
+def planted_faults(labels: Layer, roofs: Layer, faint: Layer) -> None:
     """Shifts all labels, drops 5%, and merges 5% with their nearest neighbour."""
     shapes, shift = labels.shapes, np.array([1.5, -2.0])
     nearest = shapely.STRtree(shapes).query_nearest(shapes, exclusive=True, all_matches=False)[1]
@@ -92,7 +92,7 @@ def planted_faults(labels: Layer, roofs: Layer) -> None:
             used |= {*pair}
             merged.append(shapely.union_all(shapely.buffer(shapes[pair], 0.8)).buffer(-0.8))
     spoiled = translate(np.array([*np.delete(shapes, list(used)), *merged]), shift)
-    audit = compare_with_roofs(Layer(spoiled, labels.crs), roofs)
+    audit = compare_with_roofs(Layer(spoiled, labels.crs), roofs, faint)
     top = audit.ranked[: len(audit.ranked) // 5]
     missing, flagged = (
         top.shapes[top.fields["fault"] == "missing"],
@@ -123,7 +123,8 @@ if __name__ == "__main__":
         os.chdir(scratch)
         crs = scene.labels("manual").metric_crs()
         ground = reproject(scene.labelled_area("manual"), scene.image.crs, crs)
-        roofs = dwellings.predict(scene.folder, "map.gpkg", model=model).dwellings.to(crs)
+        mapped = dwellings.predict(scene.folder, "map.gpkg", model=model)
+        roofs = mapped.dwellings.to(crs)
         labels = Layer(cut(scene.labels("manual").to(crs).shapes, ground), crs)
         labels = labels[shapely.area(labels.shapes) >= 2]
         coverage(labels.shapes, roofs.shapes, ground, "the model")
@@ -131,4 +132,4 @@ if __name__ == "__main__":
         coverage(labels.shapes, thinned, ground, "undercounting by 20%")
         planted_change(labels)
         false_change(scene, model)
-        planted_faults(labels, roofs)
+        planted_faults(labels, roofs, mapped.doubtful)

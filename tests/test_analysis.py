@@ -235,6 +235,7 @@ def test_an_audit_ranks_planted_faults_first():
     audit = compare_with_roofs(
         toy.layer(translate(np.array(labels), (1.5, -2))),
         toy.layer(roofs, score=np.full(len(roofs), 0.9)),
+        toy.layer([], score=[]),
     )
     assert audit.offset_m == pytest.approx([1.5, -2], abs=0.06)
     assert sorted(audit.ranked.fields["fault"][:6]) == [
@@ -245,6 +246,17 @@ def test_an_audit_ranks_planted_faults_first():
         "split",
         "spurious",
     ]
+
+
+def test_an_audit_allows_for_the_models_own_faults():
+    """The model joins a dropped roof to its neighbour, and sees another only faintly."""
+    roofs, annex = toy.roofs(512), box(306, 10, 6, 6)
+    labels = toy.layer([*roofs, box(300, 10, 6, 6)])
+    found = toy.layer([*roofs[1:], box(300, 10, 12, 6)], score=np.full(len(roofs), 0.9))
+    ranked = compare_with_roofs(labels, found, toy.layer(roofs[:1], score=[0.6])).ranked
+    assert ranked.fields["fault"][0] == "missing"
+    assert (ranked.shapes[0] ^ annex).area < 1
+    assert not {"spurious", "missing"} & {*ranked.fields["fault"][1:]}
 
 
 def test_the_audit_command(model, scene, cli, tmp_path):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import shapely
 
+from dwellings.analysis.suspicion import label_faults, missing_labels
 from dwellings.geodata.layer import Layer, cut, translate
 from dwellings.geodata.output import write_layers
 from dwellings.geodata.scene import Scene
 from dwellings.geodata.style import Style
 from dwellings.mapping.mapper import Mapper, Model
-from dwellings.scoring.matching import overlaps
 from dwellings.scoring.shift import find_shift
 
 FAULT_COLOURS = {
@@ -24,7 +24,6 @@ FAULT_COLOURS = {
 }
 SOUND = "none"
 LIKELY = 0.3  # the suspicion from which a fault is named
-TELLING_M2 = 15  # a model is less sure of smaller roofs than its score says
 
 
 @dataclass(frozen=True)
@@ -47,56 +46,32 @@ class Audit:
 
 def audit_labels(scene: Scene, label_set: str, model: Model) -> Audit:
     area, labels = scene.labelled_area(label_set), scene.labels(label_set)
-    roofs = Mapper(model, scene.image, area).run()
+    mapper = Mapper(model, scene.image, area)
+    roofs, faint = mapper.finish_with_doubts(list(mapper.each(mapper.map_window)))
 
     def mostly_inside(layer: Layer) -> Layer:
         return layer[shapely.area(cut(layer.shapes, area)) > shapely.area(layer.shapes) / 2]
 
-    return compare_with_roofs(mostly_inside(labels), mostly_inside(roofs))
+    return compare_with_roofs(mostly_inside(labels), mostly_inside(roofs), mostly_inside(faint))
 
 
-def compare_with_roofs(labels: Layer, roofs: Layer) -> Audit:
+def compare_with_roofs(labels: Layer, roofs: Layer, faint: Layer) -> Audit:
+    """`faint` is what the model saw but did not count."""
     crs = labels.metric_crs()
     drawn, found = labels.to(crs).shapes, roofs.to(crs).shapes
     offset = find_shift(found, drawn)
-    pairs = overlaps(translate(drawn, -offset), found)
-    label, roof = pairs.first, pairs.second
-    label_m2, roof_m2 = shapely.area(drawn), shapely.area(found)
-    of_label, of_roof = pairs.area / label_m2[label], pairs.area / roof_m2[roof]
-    trust = roofs.fields["score"] * roof_m2 / (roof_m2 + TELLING_M2 / 3)
-
-    covered = np.bincount(label, of_label, len(drawn)).clip(max=1)
-    # A second roof well inside a label suggests a merge; a second label inside a roof, a split.
-    merged = _second_largest(label, of_roof * trust[roof] * np.minimum(4 * of_label, 1), len(drawn))
-    halved = _second_largest(roof, of_label * np.minimum(4 * of_roof, 1), len(found)) * trust
-    split = np.zeros(len(drawn))
-    np.maximum.at(split, label, halved[roof] * of_label)
-    # Models join touching roofs more often than they invent a wall, so a split weighs less.
-    evidence = {"spurious": (1 - covered) ** 1.5, "merged": merged, "split": 0.75 * split}
+    aligned = translate(drawn, -offset)
+    evidence = label_faults(aligned, roofs.to(crs), faint.to(crs))
+    gaps = missing_labels(aligned, roofs.to(crs)).to(labels.crs)
     by_fault = np.array(list(evidence.values()))
-    faults = np.array(list(evidence))[by_fault.argmax(axis=0)]
-
-    bare = 1 - np.bincount(roof, of_roof, len(found)).clip(max=1)
-    unlabelled = bare > 0.5
-    suspicion = np.concatenate([by_fault.max(axis=0), (trust * bare)[unlabelled]])
-    faults = np.concatenate([faults, np.full(unlabelled.sum(), "missing")])
+    suspicion = np.concatenate([by_fault.max(axis=0), gaps.fields["suspicion"]])
+    faults = [*np.array(list(evidence))[by_fault.argmax(axis=0)], *["missing"] * len(gaps)]
     fields = {
         "fault": np.where(suspicion >= LIKELY, faults, SOUND),
         "suspicion": suspicion.round(3),
     }
-    rows = Layer(
-        np.concatenate([labels.shapes, roofs.to(labels.crs).shapes[unlabelled]]), labels.crs, fields
-    )
+    rows = Layer(np.concatenate([labels.shapes, gaps.shapes]), labels.crs, fields)
     ranked = rows[np.argsort(-suspicion, kind="stable")].with_fields(
         rank=np.arange(1, len(rows) + 1)
     )
     return Audit(offset, ranked, len(labels))
-
-
-def _second_largest(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
-    order = np.lexsort((-values, group))
-    group, values = group[order], values[order]
-    is_later = np.diff(group, prepend=-1) == 0
-    result = np.zeros(groups)
-    np.maximum.at(result, group[is_later], values[is_later])
-    return result
