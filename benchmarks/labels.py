@@ -24,7 +24,7 @@ from dwellings.study.exam import Exam, overall
 from dwellings.study.plan import sources_of
 from dwellings.study.project import Project
 from dwellings.study.single import choose_recipe
-from dwellings.study.suggest import suggested_source
+from dwellings.study.suggest import suggested_sources
 from dwellings.training.fit import fit_job
 from dwellings.training.prepare import Preparer
 
@@ -57,7 +57,7 @@ def arms(project: Project, settings: list[str], seed: int) -> dict[str, dict[str
             preparer.job(name, replace(recipe, **changes), sources),
             project.trained / name,
         )
-        fit_job(job, preparer.folder, folder, project.checkpoints, base=base).unlink()
+        fit_job(job, preparer.folder, folder, project.checkpoints, base=base)
         used = sum(lesson.training_dwellings for lesson in job.lessons)
         results[name] = overall(exam.sit(Model(folder))) | {"dwellings": used}
         return folder
@@ -66,9 +66,7 @@ def arms(project: Project, settings: list[str], seed: int) -> dict[str, dict[str
     train("OBIA", sources_of(scenes, "obia"))
     aware = train("noise-aware", sources_of(scenes, "obia"), noisy_labels=True)
     train("noise-aware + 5% at random", sources_of(scenes, "manual", 5), aware)
-    chosen = tuple(
-        suggested_source(Model(aware), scene, project.ground, "manual", 5) for scene in scenes
-    )
+    chosen = suggested_sources(Model(aware), scenes, project.ground, "manual", 5)
     train("noise-aware + 5% suggested", chosen, aware)
     return results
 

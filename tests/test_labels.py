@@ -156,6 +156,14 @@ def test_faults_are_repaired_or_left_out_and_counted(scene, tmp_path, empty_proj
     assert "3 labels used" in said and "2 left out: point or line" in said
 
 
+def test_a_feature_with_a_misspelt_type_is_not_lost_silently(tmp_path):
+    path = toy.write_geojson(tmp_path / "a.geojson", ROOFS[:3], properties=[{"geometry": 1}] * 3)
+    assert len(read_polygons(path)) == 3
+    path.write_text(path.read_text().replace('"Feature"', '"Featur"', 1))
+    with pytest.raises(DwellingsError, match="1 of its 3 features"):
+        read_polygons(path)
+
+
 def test_parts_courtyards_and_shared_walls(tmp_path):
     shapes = [
         shapely.MultiPolygon([toy.box(0, 0, 4, 4), toy.box(4, 0, 4, 5)]),

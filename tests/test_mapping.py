@@ -57,7 +57,9 @@ def mapped(ids, folder, network=segment, window_px=960):
     card = SimpleNamespace(
         pixel_size_m=0.5, thresholds=Thresholds(), recipe=SimpleNamespace(stretch="")
     )
-    return Mapper(SimpleNamespace(card=card, runtime=network), image, window_px=window_px).run()
+    return Mapper(
+        SimpleNamespace(card=card, runtime=network, flips=False), image, window_px=window_px
+    ).run()
 
 
 def scattered(seed):

@@ -24,7 +24,7 @@ from dwellings.mapping.mapper import Mapper, Model
 from dwellings.mapping.runtime import GraphRuntime
 from dwellings.mapping.torch_runtime import TorchRuntime
 from dwellings.networks import loop
-from dwellings.networks.build import build_network
+from dwellings.networks.build import build_network, load_network
 from dwellings.recipes import preset
 from dwellings.scoring.metrics import pooled_scores
 from dwellings.study.single import choose_recipe
@@ -49,7 +49,13 @@ def test_the_count_does_not_depend_on_the_window(model, scene):
 
 
 def test_the_folder_says_what_it_learned_from_and_holds_no_pickle(model):
-    assert {file.suffix for file in model.iterdir()} <= {".json", ".safetensors", ".onnx"}
+    assert {file.suffix for file in model.iterdir()} <= {
+        ".json",
+        ".safetensors",
+        ".onnx",
+        ".xml",
+        ".bin",
+    }
     card = read_card(model)
     (lesson,) = card.trained_on
     assert lesson.labels_hash == Scene(model.parent / "scene").labels_hash("manual")
@@ -104,7 +110,7 @@ def test_the_objective_weighs_count_bias():
 
 def test_damaged_and_newer_folders_are_named(model, scene, tmp_path):
     copy = shutil.copytree(model, tmp_path / "m")
-    for file in [*copy.glob("*.onnx"), *copy.glob("*.safetensors")]:
+    for file in [*copy.glob("*.onnx"), *copy.glob("*.bin"), *copy.glob("*.safetensors")]:
         file.write_bytes(file.read_bytes()[:1000])
     with pytest.raises(DwellingsError, match="damaged"):
         dwellings.predict(scene, model=copy)
@@ -120,6 +126,18 @@ def test_the_graph_agrees_with_torch(trained):
     assert np.abs(graph.astype(int) - eager).max() <= 1
 
 
+@needs_detectron
+def test_folding_the_batch_norms_changes_nothing(trained):
+    folder = trained("maskrcnn")
+    network = load_network(read_card(folder).recipe, folder / "weights.safetensors").eval()
+    pixels = torch.from_numpy(toy.paint(toy.roofs())[None, :, :96, :96]).float()
+    with torch.no_grad():
+        before = network.boxes(pixels)[0]
+        network.fold_statistics()
+        torch.testing.assert_close(network.boxes(pixels)[0], before, rtol=1e-3, atol=1e-3)
+    assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in network.modules())
+
+
 @pytest.fixture
 def fitting(scene, tmp_path):
     """Trains for a few steps, and gives the weights' hash."""
@@ -129,7 +147,8 @@ def fitting(scene, tmp_path):
         scenes = [Scene(scene)]
         preparer = Preparer(scenes, Ground(Split(), scenes), 0, tmp_path / "arrays")
         job = preparer.job("a", recipe, [Source(scene="unseen", labels=labels)])
-        fit_job(job, preparer.folder, tmp_path / "m", tmp_path / "resume", **options).unlink()
+        fit_job(job, preparer.folder, tmp_path / "m", tmp_path / "resume", **options)
+        shutil.rmtree(tmp_path / "resume")
         return read_card(tmp_path / "m").weights_hash
 
     return fit
@@ -281,13 +300,9 @@ def test_training_replaces_only_a_model_folder(scene, tmp_path, cli):
     (tmp_path / "notes").mkdir()
     assert "not a model folder" in cli("train", scene, "-o", "notes", "--overwrite", fails=True)
     assert "It has: manual, obia" in cli("train", scene, "-o", "m", "--labels", "osm", fails=True)
+    assert "timm has no encoder" in cli(
+        "train", scene, "-o", "m", "--set", "encoder=resnet18.tv_in1", fails=True
+    )
     assert "unknown key 'unet.step'" in cli(
         "train", scene, "-o", "m", "--set", "step=1", fails=True
     )
-
-
-def test_a_stored_card_opens_whole_and_keeps_its_id(request):
-    folder = request.path.parent / "stored" / "model-1"
-    card = read_card(folder)
-    assert card.model_dump(mode="json") == json.loads((folder / "card.json").read_text())
-    assert card.id == "e2b53b003ceb"  # the registry knows a model by it

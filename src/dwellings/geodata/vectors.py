@@ -4,6 +4,7 @@ import json
 import warnings
 import zipfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -110,9 +111,23 @@ def read_features(path: Path, layer: str | None) -> tuple[np.ndarray, CRS | None
         raise DwellingsError(f"{path} is damaged: {error}") from error
     if len(wkb) > MAX_FEATURES:
         raise DwellingsError(f"{path} has {len(wkb):,} features; the limit is {MAX_FEATURES:,}.")
+    if path.suffix.lower() in (".geojson", ".json"):
+        _check_none_skipped(path, len(wkb))
     crs = CRS(about["crs"]) if about["crs"] else None
     fields = dict(zip(about["fields"], columns, strict=True))
     return shapely.from_wkb(wkb, on_invalid="fix"), crs, fields
+
+
+def _check_none_skipped(path: Path, read: int) -> None:
+    """GDAL passes over a feature whose type is misspelt, without a word."""
+    text = path.read_bytes()
+    # Parsing takes long, so only when there is cause.
+    if text.count(b'"geometry"') > read:
+        with suppress(ValueError):  # GDAL also reads one feature a line
+            if (listed := len(json.loads(text).get("features", ()))) > read:
+                raise DwellingsError(
+                    f'{path}: {listed - read} of its {listed} features lack "type": "Feature".'
+                )
 
 
 def _read_parquet(path: Path) -> tuple[np.ndarray, CRS | None, dict]:

@@ -14,7 +14,7 @@ def mean_over_flips(runtime: Runtime, pixels: np.ndarray) -> Probabilities:
     for axes in MIRRORS:
         output = runtime(np.flip(pixels, axes).copy())
         assert isinstance(output, Probabilities)
-        channels = np.flip(output.channels, [axis + 1 for axis in axes])
+        channels = np.flip(output.channels, tuple(axis + 1 for axis in axes))
         if len(channels) > 2:  # in a mirror, offsets point the other way
             channels[[OFFSET_CHANNELS[axis] for axis in axes]] ^= 255
         views.append(channels)

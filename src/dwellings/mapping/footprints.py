@@ -56,7 +56,7 @@ def map_footprints(
     """With an area of interest, a dwelling belongs to it if its middle does."""
     if cluster and probability:
         raise DwellingsError("The probability raster is written by one process. Leave out --ray.")
-    image.check_sharp_enough(model.card.pixel_size_m)
+    image.check_sharp_enough(model.card.pixel_size_m)  # before the survey, which reads it all
     with ThreadPoolExecutor(1) as pool:  # the image is surveyed while the network loads
         surveying = pool.submit(getattr, image, "observed")
         if not cluster:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import shapely
 
-from dwellings.card import Card, Precision, Thresholds, read_card
+from dwellings.card import INT8_GRAPH, Card, Precision, Thresholds, read_card
 from dwellings.errors import DwellingsError
 from dwellings.geodata.grid import Grid, Window, cover, polygonise
 from dwellings.geodata.image import Image
@@ -40,7 +40,7 @@ class Model:
         self.folder, self.device, self.flips = folder.absolute(), device, flips
         self.card: Card = read_card(folder)
         self.precision = precision or self.card.precision
-        if self.precision == "int8" != self.card.precision:
+        if precision == "int8" and not (folder / INT8_GRAPH).exists():
             raise DwellingsError(f"{folder} has no int8 graph. Only a U-Net that passed has one.")
         if flips and self.card.recipe.kind != "unet":
             raise DwellingsError("Only a U-Net can map with flips.")
@@ -64,6 +64,7 @@ class View(NamedTuple):
     """What the network made of one window and the margin around it."""
 
     window: Window
+    pixels: np.ndarray
     observed: np.ndarray
     wanted: np.ndarray  # a roof is this window's to report if it reaches one of these pixels
     output: Output
@@ -108,7 +109,7 @@ class Mapper:
         wanted = np.pad(cover(polygonal(self._area & window.box), window), MARGIN_PX)
         runtime, flips = self.model.runtime, self.model.flips
         output = mean_over_flips(runtime, pixels) if flips else runtime(pixels, *thresholds)
-        return View(window, observed, wanted, output)
+        return View(window, pixels, observed, wanted, output)
 
     def find(self, view: View, thresholds: Thresholds) -> Finds:
         seen = view.window.grown(MARGIN_PX)

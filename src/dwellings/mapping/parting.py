@@ -7,7 +7,7 @@ from dwellings.recipes import OFFSET_REACH
 
 STEP_PX = 3  # that a pixel moves for an offset of one half side
 DOUBLINGS = 5  # so 32 steps
-APART_PX = 6  # neighbours that end up further apart lie on different roofs
+APART_PX = 4  # neighbours that end up further apart lie on different roofs
 
 
 def divides(offsets: np.ndarray, roof: np.ndarray) -> np.ndarray:

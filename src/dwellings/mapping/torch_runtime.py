@@ -35,6 +35,8 @@ class TorchRuntime:
             from dwellings.networks import unet
 
             network = unet.Probabilities(network)
+        else:
+            network.fold_statistics()
         self._network = network.to(device, memory_format=torch.channels_last).eval()
         warnings.filterwarnings("ignore", "torch.meshgrid")  # in Detectron2's anchors
 

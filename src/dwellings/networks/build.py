@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-import timm
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
@@ -21,8 +20,6 @@ def build_network(recipe: Recipe) -> Network:
         from dwellings.networks.maskrcnn import MaskRcnn
 
         return MaskRcnn(recipe)
-    if not timm.is_model(recipe.encoder):
-        raise DwellingsError(f"timm has no encoder '{recipe.encoder}'. Try resnet18 or resnet34.")
     from dwellings.networks.unet import Unet
 
     return Unet(recipe)

@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 import torch
+from detectron2.layers import Conv2d
 from detectron2.modeling import build_model
 from detectron2.structures import BitMasks, Boxes, ImageList, Instances
 from detectron2.utils.events import EventStorage
 from torch import Tensor
+from torch.nn.utils import fuse_conv_bn_weights
 from torchvision.ops import clip_boxes_to_image, nms
 
 from dwellings.errors import DwellingsError
@@ -56,6 +58,16 @@ class MaskRcnn(Network):
             proposals, losses = self.net.proposal_generator(images, features, truth)
             losses |= self.net.roi_heads(images, _for_pooling(features), proposals, truth)[1]
         return torch.stack([loss.float() for loss in losses.values()]).sum()
+
+    def fold_statistics(self) -> None:
+        """For mapping only: each batch norm becomes part of its convolution, which saves a pass."""
+        for layer in self.modules():
+            if isinstance(layer, Conv2d) and (norm := layer.norm) is not None:
+                statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+                layer.weight, layer.bias = fuse_conv_bn_weights(
+                    layer.weight, layer.bias, *statistics
+                )
+                layer.norm = None
 
     def boxes(self, pixels: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         """For one image: its features, and every candidate's (x0, y0, x1, y1) and score."""

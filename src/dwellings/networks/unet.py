@@ -6,10 +6,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 import segmentation_models_pytorch as smp
+import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dwellings.errors import DwellingsError
 from dwellings.networks.base import IMAGENET_MEAN, IMAGENET_STD, WEIGHT_DECAY, Network
 from dwellings.networks.unet_loss import unet_loss
 from dwellings.networks.weights import imagenet_weights, load_strictly
@@ -22,6 +24,8 @@ PRETRAINED_PACE = 0.25  # of the learning rate; any faster, and the encoder forg
 class Unet(Network):
     def __init__(self, recipe: UnetRecipe):
         super().__init__()
+        if not (timm.is_model(recipe.architecture) and _has_tag(recipe.encoder)):
+            raise DwellingsError(f"timm has no encoder '{recipe.encoder}'. Try resnet34.tv_in1k.")
         self.recipe = recipe
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(1, 3, 1, 1))
@@ -72,6 +76,10 @@ class Unet(Network):
             # timm flattens some feature extractors, turning 'stages.0' into 'stages_0'.
             weights |= {name.replace(".", "_", 1): tensor for name, tensor in weights.items()}
             load_strictly(self.net.encoder.model, weights, self.recipe.encoder)
+
+
+def _has_tag(encoder: str) -> bool:
+    return "." not in encoder or encoder in timm.list_pretrained(encoder)
 
 
 class Probabilities(nn.Module):

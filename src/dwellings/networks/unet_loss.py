@@ -12,7 +12,8 @@ GAP_WEIGHT = 4.0  # added for pixels near two roofs, since they decide the count
 OFFSET_WEIGHT = 3.0
 TYPICAL_ROOF_PX = 700
 SLOTS = 65_521  # for ids; a fixed number, so that no shape depends on the data
-DOUBTED = 1.5  # times the labelled roof area
+DOUBTED = 2.0  # times the labelled roof area
+BELIEVED = 0.3  # the probability from which a doubted pixel is taught as roof
 
 
 def unet_loss(logits: Tensor, ids: Tensor, recipe: UnetRecipe) -> Tensor:
@@ -20,12 +21,16 @@ def unet_loss(logits: Tensor, ids: Tensor, recipe: UnetRecipe) -> Tensor:
     if recipe.follows_paper:
         return _cross_entropy(logits, roof, known)
     masks, offsets = logits[:, :2], logits[:, 2:]
+    missed = 0.0
     if recipe.noisy_labels:
-        known = known * (1 - _doubted(masks.detach()[:, :1], roof, known))
+        likely = masks.detach()[:, :1].sigmoid()
+        doubted = _doubted(likely, roof, known)
+        known = known * (1 - doubted)
+        missed = (functional.softplus(-masks[:, :1]) * doubted * (likely > BELIEVED)).mean()
     rim, contact = _rim_and_contact(ids)
     target = torch.cat([roof, roof * (1 - rim)], dim=1)
     weight = known * (1 + GAP_WEIGHT * contact)
-    loss = _cross_entropy(masks, target, weight) + _dice(masks, target, known)
+    loss = _cross_entropy(masks, target, weight) + _dice(masks, target, known) + missed
     if recipe.offsets:
         loss = loss + OFFSET_WEIGHT * _offset_error(offsets, ids)
     return loss
@@ -57,13 +62,13 @@ def _offset_error(logits: Tensor, ids: Tensor) -> Tensor:
     return (errors * weight).sum() / weight.sum().clamp(min=1)
 
 
-def _doubted(logits: Tensor, roof: Tensor, known: Tensor) -> Tensor:
+def _doubted(likely: Tensor, roof: Tensor, known: Tensor) -> Tensor:
     """Unlabelled pixels that look most like roof: probably roofs that the labels missed.
 
     Their number is capped by the labelled roof area, or the network could excuse every error.
     """
     clear = known * (1 - _dilate(roof, RIM_PX))
-    likeness = (logits.sigmoid() * clear).flatten()
+    likeness = (likely * clear).flatten()
     most = int(min(DOUBTED * roof.sum(), clear.sum() / 3))
     return (
         torch.zeros_like(likeness)

@@ -5,9 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
@@ -25,6 +23,9 @@ NUMPY_ARRAY_PARTS = {
 
 def imagenet_weights(encoder: str, file: str | None) -> dict[str, Tensor]:
     """By timm's names. Once cached they are read from disk, and the hub is not asked again."""
+    import timm  # slow to import, and mapping with Mask R-CNN does without
+    from huggingface_hub import try_to_load_from_cache
+
     try:
         if file is None:
             repository = timm.models.get_pretrained_cfg(encoder).hf_hub_id

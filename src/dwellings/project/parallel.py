@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from dwellings.project.tools import dvc, run
 from dwellings.settings import read_settings
+from dwellings.study.plan import finetuned
 from dwellings.study.project import Project
 from dwellings.study.stage_list import StageList, check_files_present, write_stage_list
 
@@ -26,7 +27,7 @@ def repro_in_parallel(project: Project, jobs: int | None) -> None:
     def study(training: str) -> None:
         chain = [f"train@{training}", f"tune@{training}"]
         if training in stages.finetunes:
-            chain += [f"finetune@{training}", f"tune@{training}_finetuned"]
+            chain += [f"finetune@{training}", f"tune@{finetuned(training)}"]
         seat = seats.get()
         try:
             run(project, "dvc", "--wait-for-lock", "repro", "--single-item", *chain, env=seat)

@@ -11,6 +11,11 @@ from dwellings.settings import Schema
 BASE_MODEL = "model"
 
 
+def finetuned(training: str) -> str:
+    """The group of a training's fine-tunes, as dvc.yaml names it too."""
+    return f"{training}_finetuned"
+
+
 class Run(Schema):
     """One model scored on one target: a cell of a paper's table, and a run in MLflow."""
 
@@ -35,7 +40,7 @@ class Training:
 
     @property
     def finetuned_group(self) -> str:
-        return f"{self.name}_finetuned"
+        return finetuned(self.name)
 
     def finetune(self, name: str, sources: tuple[Source, ...]) -> str:
         """Plan a fine-tune, and return its model's folder."""

@@ -1,5 +1,7 @@
 """The cells most worth digitising next: for a person, and as an arm of the study."""
 
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +15,8 @@ from dwellings.geodata.output import write_layers
 from dwellings.geodata.scene import AOI_LAYER, DONE, Scene
 from dwellings.geodata.style import Style
 from dwellings.geodata.vectors import FOOTPRINTS_LAYER
-from dwellings.mapping.doubt import by_doubt
 from dwellings.mapping.mapper import Mapper, Model
+from dwellings.study.choice import best_first, looks_of
 
 
 def suggest_cells(
@@ -30,14 +32,9 @@ def suggest_cells(
     cells = tile(open_ground, scene.image.crs, ground.split.block_m / 2, sliver=0.3)
     if not len(cells):
         raise DwellingsError(f"All training ground of {scene.name} has manual or corrected labels.")
-    chosen = by_doubt(model, scene.image, cells)[:count]
+    chosen = cells[list(islice(best_first(looks_of(model, scene.image, cells)), count))]
     roofs = Mapper(model, scene.image, chosen.union()).run()
-    ranks = np.arange(1, len(chosen) + 1)
-    fields = {
-        "rank": ranks,
-        "doubt_m2": chosen.fields["doubt_m2"],
-        DONE: np.zeros(len(chosen), bool),
-    }
+    fields = {"rank": np.arange(1, len(chosen) + 1), DONE: np.zeros(len(chosen), bool)}
     write_layers(
         output,
         {FOOTPRINTS_LAYER: roofs, AOI_LAYER: Layer(chosen.shapes, chosen.crs, fields)},
@@ -46,18 +43,30 @@ def suggest_cells(
     return len(chosen), len(roofs)
 
 
-def suggested_source(
-    model: Model, scene: Scene, ground: Ground, labels: str, percent: float
-) -> Source:
-    """As a person would work down the list, and stop before `percent` of the scene's labels.
+def suggested_sources(
+    model: Model, scenes: Sequence[Scene], ground: Ground, labels: str, percent: float
+) -> tuple[Source, ...]:
+    """As a person would work down one list for all the scenes, and stop before `percent`.
 
     The labels play no part in the order. They only say when the budget is spent.
     """
-    cells = ground.cells(scene, labels, "train")
-    ranked = by_doubt(model, scene.image, cells.with_fields(number=np.arange(len(cells))))
-    middles = shapely.STRtree(shapely.point_on_surface(scene.labels(labels).shapes))
-    counts = np.bincount(middles.query(ranked.shapes, "intersects")[0], minlength=len(ranked))
-    affordable = np.cumsum(counts) <= counts.sum() * percent / 100
-    affordable[0] = True
-    numbers = tuple(ranked.fields["number"][affordable].tolist())
-    return Source(scene=scene.name, labels=labels, percent=percent, cells=numbers)
+    places, looks, counts = [], [], []
+    for scene in scenes:
+        cells = ground.cells(scene, labels, "train")
+        places += [(scene.name, row) for row in range(len(cells))]
+        looks.append(looks_of(model, scene.image, cells))
+        middles = shapely.STRtree(shapely.point_on_surface(scene.labels(labels).shapes))
+        held = middles.query(cells.shapes, "intersects")[0]
+        counts += np.bincount(held, minlength=len(cells)).tolist()
+    chosen: dict[str, list[int]] = {}
+    spent, allowed = 0, sum(counts) * percent / 100
+    for place in best_first(np.concatenate(looks)):
+        if spent and spent + counts[place] > allowed:
+            break
+        spent += counts[place]
+        name, row = places[place]
+        chosen.setdefault(name, []).append(row)
+    return tuple(
+        Source(scene=name, labels=labels, percent=percent, cells=tuple(rows))
+        for name, rows in chosen.items()
+    )

@@ -22,8 +22,8 @@ def fit_job(
     base: Path | None = None,
     minutes: float | None = None,
     devices: int | None = None,
-) -> Path:
-    """Returns the finished checkpoint. Until it is deleted, the same call costs no training."""
+) -> None:
+    """The finished checkpoint stays. Until it is deleted, the same call costs no training."""
     # Fine-tunes are too short to repay starting a process on each GPU.
     devices = devices or (1 if base else max(torch.cuda.device_count(), 1))
     recipe, base_card = job.recipe, read_card(base) if base else None
@@ -61,7 +61,6 @@ def fit_job(
             commit=_commit(),
         )
         write_card(draft, card)
-    return checkpoint
 
 
 @cache

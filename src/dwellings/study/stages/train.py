@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dwellings.files import read_json, write_json
 from dwellings.mapping.mapper import Model
-from dwellings.study.plan import BASE_MODEL
+from dwellings.study.plan import BASE_MODEL, finetuned
 from dwellings.study.project import Project
-from dwellings.study.suggest import suggested_source
+from dwellings.study.suggest import suggested_sources
 from dwellings.training.fit import fit_job
 from dwellings.training.job import Job
 from dwellings.training.prepare import Preparer
@@ -18,7 +18,7 @@ def train(project: Project, name: str) -> None:
 
 
 def finetune(project: Project, name: str) -> None:
-    _fit_group(project, f"{name}_finetuned", base=project.trained / name / BASE_MODEL)
+    _fit_group(project, finetuned(name), base=project.trained / name / BASE_MODEL)
 
 
 def _fit_group(project: Project, group: str, base: Path | None) -> None:
@@ -37,10 +37,7 @@ def _fit_group(project: Project, group: str, base: Path | None) -> None:
 
 def _on_suggested_cells(project: Project, job: Job, base: Path, folder: Path) -> Job:
     assert job.suggest_pct
-    model, scenes = Model(base), project.scenes
-    sources = [
-        suggested_source(model, scenes[each.scene], project.ground, each.labels, job.suggest_pct)
-        for each in job.lessons
-    ]
-    preparer = Preparer(list(scenes.values()), project.ground, job.seed, folder)
+    scenes, labels = [project.scenes[each.scene] for each in job.lessons], job.lessons[0].labels
+    sources = suggested_sources(Model(base), scenes, project.ground, labels, job.suggest_pct)
+    preparer = Preparer(scenes, project.ground, job.seed, folder)
     return preparer.job(job.name, job.recipe, sources)
