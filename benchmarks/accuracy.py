@@ -1,6 +1,6 @@
 """Trains on SITES/train/*, then maps and scores SITES/test/*, by the commands that users run.
 
-python benchmarks/accuracy.py SITES -o MODEL [options of `dwellings train`]
+python benchmarks/accuracy.py SITES -o MODEL [--flips] [options of `dwellings train`]
 """
 
 import argparse
@@ -17,7 +17,7 @@ def dwellings(*arguments: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def score(model: Path, scenes: list[Path]) -> None:
+def score(model: Path, scenes: list[Path], *options: str) -> None:
     total = dict.fromkeys(
         ("shared", "union", "true_objects", "objects", "miscounted", "reference"), 0.0
     )
@@ -25,7 +25,7 @@ def score(model: Path, scenes: list[Path]) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             mapped, labels = Path(scratch, "map.gpkg"), next(scene.glob("manual.*"))
             aoi = [word for file in scene.glob("aoi.*") for word in ("--aoi", file)]
-            dwellings("predict", scene, "-o", mapped, "--model", model)
+            dwellings("predict", scene, "-o", mapped, "--model", model, *options)
             each = json.loads(
                 dwellings("evaluate", mapped, labels, "--image", scene, *aoi, "--json")
             )
@@ -53,10 +53,12 @@ if __name__ == "__main__":
     parser.add_argument(
         "-o", "--model", type=Path, required=True, help="Only scored, if it exists."
     )
+    parser.add_argument("--flips", action="store_true")
     arguments, training = parser.parse_known_args()
     if not arguments.model.exists():
         started = time.monotonic()
         scenes = sorted(arguments.sites.glob("train/*/"))
         print(dwellings("train", *scenes, "-o", arguments.model, *training), end="")
         print(f"The whole command took {time.monotonic() - started:.0f} s.")
-    score(arguments.model, sorted(arguments.sites.glob("test/*/")))
+    options = ["--flips"] if arguments.flips else []
+    score(arguments.model, sorted(arguments.sites.glob("test/*/")), *options)

@@ -84,11 +84,11 @@ if __name__ == "__main__":
             with_obia(folder, project.data)
         seeds = [arms(project, arguments.set, seed) for seed in range(arguments.seeds)]
     for arm in seeds[0]:
-        iou, f1, used = (
+        iou, f1, bias, used = (
             np.array([seed[arm][key] for seed in seeds])
-            for key in ("iou", "object_f1", "dwellings")
+            for key in ("iou", "object_f1", "count_bias", "dwellings")
         )
         print(
             f"{arm:<28} IoU {iou.mean():.3f} ({iou.min():.3f} to {iou.max():.3f}), "
-            f"object F1 {f1.mean():.3f}, {used.mean():.0f} labels"
+            f"object F1 {f1.mean():.3f}, count {bias.mean():+.0%}, {used.mean():.0f} labels"
         )

@@ -26,8 +26,11 @@ from rasterio.windows import Window
 from timing import OURS, fetch, timed, timed_call, timed_server
 
 import dwellings
+from dwellings.card import CARD, read_card
 from dwellings.geodata.layer import Layer, apply_affine
 from dwellings.geodata.output import write_layers
+from dwellings.tracking.registry import CHAMPION, MODEL_ID, Registry
+from dwellings.tracking.store import Store
 
 PEERS = Path(__file__).absolute().with_name("peers.py")
 SHORT_TRAINING = "steps=20"  # benchmarks/training.py times the steps; this times the rest
@@ -67,13 +70,14 @@ def camp(count: int) -> list[str]:
     return ["before.gpkg", "after.gpkg"]
 
 
-def predict(title: str, image: object, model: Path, repeats: int = 3) -> None:
-    words = [image, "-o", "map.gpkg", "--model", model, "--overwrite"]
+def predict(title: str, image: object, model: Path, repeats: int = 3, *options: str) -> None:
+    words = [image, "-o", "map.gpkg", "--model", model, "--overwrite", *options]
     timed(f"predict, {title}", *OURS, "predict", *words, repeats=repeats)
 
 
 def time_against_peers(image: Path, arguments: argparse.Namespace) -> None:
     predict("default U-Net", image, arguments.model)
+    predict("default U-Net with flips", image, arguments.model, 1, "--flips")
     if arguments.resnet34:
         predict("ResNet-34 U-Net", image, arguments.resnet34)
     if arguments.resnet34 and arguments.peers:
@@ -141,7 +145,13 @@ def time_project(project: Path) -> None:
             subprocess.run([sys.executable, "-m", "dvc", *words, "--quiet"], check=True)
         timed("repro", *OURS, "repro")
         timed("results", *OURS, "results")
-        timed("promote", *OURS, "promote", "--dry-run", "champion")
+        registry = Registry(Store(Path.cwd()))
+        champion = registry.require(CHAMPION)
+        models = [card.parent for card in sorted(Path("results/models").rglob(CARD))]
+        other = next(each for each in models if read_card(each).id != champion.tags[MODEL_ID])
+        registry.register(other, champion.run_id)
+        timed("promote", *OURS, "promote", "--override", "to time it")
+        timed("rollback", *OURS, "rollback")
         timed("retrain", *OURS, "retrain", "--base", "HEAD", "--branch", "b", "--summary", "a.md")
         with timed_server("ui"):
             pass

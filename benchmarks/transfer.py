@@ -3,7 +3,7 @@
 python benchmarks/transfer.py SITES [--minutes N]
 
 A scene's place is its name up to the first hyphen. The 50 come from the place's training
-scenes, in the cells that the model doubts most. Scores are on its test scenes.
+scenes, in the cells that `suggest` picks. Scores are on its test scenes.
 """
 
 import argparse
@@ -17,21 +17,27 @@ from dwellings.card import read_card
 from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.scene import Scene
 from dwellings.mapping.mapper import Model
-from dwellings.study.suggest import suggested_source
+from dwellings.study.plan import sources_of
+from dwellings.study.suggest import suggested_sources
 from dwellings.training.fit import fit_job
+from dwellings.training.job import Job
 from dwellings.training.prepare import Preparer
 
 DWELLINGS = 50
 
 
-def finetune(base: Path, scene: Scene, output: Path) -> int:
-    ground = Ground(Split(test=0), [scene])
-    available = len(scene.labels("manual")) * (1 - ground.split.validation)
-    source = suggested_source(Model(base), scene, ground, "manual", 100 * DWELLINGS / available)
-    preparer = Preparer([scene], ground, 0, output.with_name("arrays"))
-    job = preparer.job("fine-tune", read_card(base).recipe, [source])
+def finetune(base: Path, scenes: list[Scene], output: Path) -> int:
+    ground, recipe = Ground(Split(test=0), scenes), read_card(base).recipe
+    preparer = Preparer(scenes, ground, 0, output.with_name("arrays"))
+
+    def dwellings_in(job: Job) -> int:
+        return sum(lesson.training_dwellings for lesson in job.lessons)
+
+    available = dwellings_in(preparer.job("all", recipe, sources_of(scenes, "manual")))
+    sources = suggested_sources(Model(base), scenes, ground, "manual", 100 * DWELLINGS / available)
+    job = preparer.job("fine-tune", recipe, sources)
     fit_job(job, preparer.folder, output, output.with_name("checkpoints"), base=base)
-    return job.lessons[0].training_dwellings
+    return dwellings_in(job)
 
 
 if __name__ == "__main__":
@@ -53,8 +59,6 @@ if __name__ == "__main__":
             )
             print(f"Without {place}:", flush=True)
             score(base, tests)
-            print(
-                f"After fine-tuning on {finetune(base, Scene(own[-1]), tuned)} of its dwellings:",
-                flush=True,
-            )
+            used = finetune(base, [Scene(folder) for folder in own], tuned)
+            print(f"After fine-tuning on {used} of its dwellings:", flush=True)
             score(tuned, tests)

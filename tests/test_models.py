@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import threading
 import time
 from dataclasses import replace
 
@@ -117,6 +118,13 @@ def test_damaged_and_newer_folders_are_named(model, scene, tmp_path):
     (copy / "card.json").write_text('{"format_version": 99}')
     with pytest.raises(DwellingsError, match="Upgrade"):
         dwellings.predict(scene, model=copy)
+
+
+def test_the_graph_has_run_once_before_threads_share_it(trained, monkeypatch):
+    folder, calls = trained("unet"), []
+    monkeypatch.setattr(GraphRuntime, "__call__", lambda *_: calls.append(threading.get_ident()))
+    GraphRuntime(folder, "fp32")
+    assert calls == [threading.get_ident()]
 
 
 def test_the_graph_agrees_with_torch(trained):

@@ -42,7 +42,7 @@ def test_offsets_point_to_the_middle_in_half_sides():
 @pytest.mark.parametrize("size", [(10, 12), (13, 15), (20, 41), (40, 25)])
 def test_offsets_part_roofs_whose_cores_have_run_together(size):
     ids = wall_to_wall(*size)
-    found, _ = perfect(ids).instances(np.ones(ids.shape, bool), Thresholds(), 0.09)
+    found, _ = perfect(ids).instances(np.ones(ids.shape, bool), Thresholds(apart_px=4), 0.09)
     assert len(np.unique(found[found > 0])) == 12 and ((found > 0) == (ids > 0)).all()
     assert all(np.bincount(found[ids == n]).max() > 0.75 * np.prod(size) for n in range(1, 13))
 

@@ -23,6 +23,7 @@ def test_a_card_of_format_1_loses_nothing():
     card, expected = read_card(STORED / "model-1"), as_stored("model-1")
     for each in (expected, expected["base"]):
         each["format_version"], each["recipe"]["offsets"] = 2, False
+        each["thresholds"]["apart_px"] = None
     assert card.model_dump(mode="json") == expected
 
 

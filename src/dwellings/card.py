@@ -21,6 +21,7 @@ class Thresholds(Schema):
     mask: float = 0.5  # the lowest probability of a roof pixel
     seed: float = 0.5  # U-Net: the lowest probability of a roof's core
     size_m2: float = 1.0  # U-Net: the smallest core that makes a dwelling of its own
+    apart_px: float | None = None  # U-Net with offsets: the least distance between two middles
     nms: float = 0.4  # Mask R-CNN: boxes that overlap by a higher IoU are one dwelling
 
 
@@ -30,7 +31,9 @@ def starting_thresholds(recipe: Recipe) -> Thresholds:
         return Thresholds()
     if recipe.kind == "maskrcnn":
         return Thresholds(confidence=0.4)
-    return Thresholds(confidence=0.725, seed=0.15, size_m2=2.0)
+    if recipe.offsets:
+        return Thresholds(confidence=0.725, seed=0.15, size_m2=2.0, apart_px=6.0)
+    return Thresholds(confidence=0.725, seed=0.35, size_m2=2.0)
 
 
 class Source(Schema):
@@ -71,7 +74,8 @@ class Card(Schema):
     @property
     def id(self) -> str:
         """Equal for two folders exactly when they map alike."""
-        return hash_value([self.weights_hash, self.thresholds.model_dump(), self.precision])[:12]
+        thresholds = self.thresholds.model_dump(exclude_none=True)
+        return hash_value([self.weights_hash, thresholds, self.precision])[:12]
 
     @property
     def pixel_size_m(self) -> float:

@@ -88,8 +88,8 @@ def area_m2(shape: shapely.Geometry, crs: CRS) -> float:
 
 
 def apply_affine(shapes: Any, transform: Affine) -> Any:
-    matrix = np.array(transform).reshape(3, 3)
-    return shapely.transform(shapes, lambda xy: xy @ matrix[:2, :2].T + matrix[:2, 2])
+    # Not a matrix product: that wakes BLAS's threads, which then spin and slow the mapping.
+    return shapely.transform(shapes, lambda x, y: transform @ (x, y), interleaved=False)
 
 
 def translate(shapes: Any, offset: np.ndarray) -> Any:

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,8 @@ def map_footprints(
         surveying = pool.submit(getattr, image, "observed")
         if not cluster:
             model.runtime  # noqa: B018
+        if surveying.running():
+            import_module("pyogrio")  # slow, and wanted for the output
         surveying.result()
     wanted, within = image.outline, None
     if aoi is not None:

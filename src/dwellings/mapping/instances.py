@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from dwellings.card import Thresholds
-from dwellings.mapping.parting import components, divides, flood
+from dwellings.mapping.parting import components, drift, flood
 
 
 class Output(Protocol):
@@ -25,6 +25,7 @@ class Probabilities:
     """A U-Net's output from 0 to 255: (roof, perhaps core, perhaps two offsets; H, W)."""
 
     channels: np.ndarray
+    _drifts: dict[float, np.ndarray] = field(default_factory=dict)  # kept for Optuna's trials
 
     def instances(
         self, observed: np.ndarray, thresholds: Thresholds, pixel_m2: float
@@ -34,8 +35,10 @@ class Probabilities:
             ids = components(roof)
         else:
             cores = (self.channels[1] > int(thresholds.seed * 255)) & roof
-            if len(self.channels) > 2:
-                cores &= ~divides(self.channels[2:], roof)
+            if thresholds.apart_px:
+                if thresholds.mask not in self._drifts:
+                    self._drifts[thresholds.mask] = drift(self.channels[2:], roof)
+                cores &= self._drifts[thresholds.mask] <= int(thresholds.apart_px)
             ids = flood(components(cores), roof, thresholds.size_m2 / pixel_m2)
         inside = np.flatnonzero(roof)
         owners = ids.ravel()[inside]

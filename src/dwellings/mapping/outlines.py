@@ -124,9 +124,10 @@ def _circles(centres: np.ndarray, areas: np.ndarray) -> np.ndarray:
 def _rectangle_fit(shapes: np.ndarray, rectangles: np.ndarray) -> np.ndarray:
     """IoU, taken where the rectangle is the unit square: clipping is far quicker than overlay."""
     frames = shapely.get_coordinates(rectangles).reshape(-1, 5, 2)
-    to_square = np.linalg.inv(frames[:, [1, 3]] - frames[:, :1])
+    sides = frames[:, [1, 3]] - frames[:, :1]
+    to_square = sides / (sides**2).sum(axis=2, keepdims=True)
     corners, row = shapely.get_coordinates(shapes, return_index=True)
-    corners = np.einsum("ni,nij->nj", corners - frames[row, 0], to_square[row])
+    corners = np.einsum("ni,nji->nj", corners - frames[row, 0], to_square[row])
     squared = shapely.set_coordinates(shapes.copy(), corners)
     shared = shapely.area(shapely.clip_by_rect(squared, 0, 0, 1, 1))
     return shared / (shapely.area(squared) + 1 - shared)

@@ -7,13 +7,13 @@ from dwellings.recipes import OFFSET_REACH
 
 STEP_PX = 3  # that a pixel moves for an offset of one half side
 DOUBLINGS = 5  # so 32 steps
-APART_PX = 4  # neighbours that end up further apart lie on different roofs
 
 
-def divides(offsets: np.ndarray, roof: np.ndarray) -> np.ndarray:
-    """Where neighbouring pixels, following the offsets, drift to different middles.
+def drift(offsets: np.ndarray, roof: np.ndarray) -> np.ndarray:
+    """How many pixels apart each pixel and its neighbours end up, if they follow the offsets.
 
-    Unlike a gap between cores, a divide has no leaks. Half the resolution loses nothing.
+    It is high along the divide between two roofs, which unlike a gap between cores has no leaks.
+    Half the resolution loses nothing.
     """
     height, width = roof.shape
     half = (width // 2, height // 2)
@@ -30,10 +30,10 @@ def divides(offsets: np.ndarray, roof: np.ndarray) -> np.ndarray:
     for _ in range(DOUBLINGS):
         ends = cv2.remap(ends, ends, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     spread = cv2.morphologyEx(ends, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    is_apart = (spread[..., 0] + spread[..., 1] > APART_PX / 2).view(np.uint8)
+    apart = cv2.addWeighted(spread[..., 0], 2, spread[..., 1], 2, 0, dtype=cv2.CV_8U)
     # Each value lies on the corner above and left of its cell.
-    doubled = cv2.resize(is_apart, (width, height), interpolation=cv2.INTER_NEAREST)
-    return np.pad(doubled[1:, 1:], (0, 1)).view(bool)
+    doubled = cv2.resize(apart, (width, height), interpolation=cv2.INTER_NEAREST)
+    return np.pad(doubled[1:, 1:], (0, 1))
 
 
 def components(mask: np.ndarray) -> np.ndarray:

@@ -11,8 +11,7 @@ import numpy as np
 from dwellings.card import GRAPH, INT8_GRAPH, Card, Precision, Thresholds
 from dwellings.errors import DwellingsError
 from dwellings.mapping.instances import Output, Probabilities
-
-MOST_STREAMS = 4  # each holds a window's activations in memory
+from dwellings.mapping.windows import MOST_STREAMS, STRIDE_PX
 
 
 class Runtime(Protocol):
@@ -63,6 +62,8 @@ class GraphRuntime:
         except RuntimeError as error:
             raise DwellingsError(f"{graph} is missing or damaged.") from error
         self._idle: list[openvino.InferRequest] = []
+        # OpenVINO's bindings can deadlock if two threads make the process's first call at once.
+        self(np.zeros((STRIDE_PX, STRIDE_PX, 3), np.uint8))
 
     def __call__(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
         try:

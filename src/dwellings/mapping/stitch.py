@@ -33,9 +33,8 @@ def stitch(found: Sequence[Finds]) -> tuple[np.ndarray, np.ndarray]:
     bounds = shapely.bounds(shapes)
     clearance = np.hstack([bounds[:, :2] - views[:, :2], views[:, 2:] - bounds[:, 2:]]).min(axis=1)
 
-    rivals = _rivals(shapes, source)
-    is_cut = clearance < EDGE_PX
-    for group in _parts_of_one_roof(shapes, is_cut, rivals, shapely.box(*views.T)):
+    cut_rivals = _rivals(np.where(clearance < EDGE_PX, shapes, None), source)
+    for group in _parts_of_one_roof(shapes, cut_rivals, shapely.box(*views.T)):
         # A network is least sure at the edge of its view, so the outer margin is left out.
         trusted = shapely.box(*((windows[group] + views[group]) // 2).T)
         joined = shapely.union_all(shapely.intersection(shapes[group], trusted))
@@ -76,7 +75,7 @@ def _rivals(shapes: np.ndarray, source: np.ndarray) -> dict[int, list[int]]:
 
 
 def _parts_of_one_roof(
-    shapes: np.ndarray, is_cut: np.ndarray, rivals: dict[int, list[int]], views: np.ndarray
+    shapes: np.ndarray, rivals: dict[int, list[int]], views: np.ndarray
 ) -> list[list[int]]:
     """Groups of cut shapes that agree where both of their windows could see."""
 
@@ -84,7 +83,7 @@ def _parts_of_one_roof(
         seen = min((shapes[row] & views[other]).area, (shapes[other] & views[row]).area)
         return (shapes[row] & shapes[other]).area > 0.5 * seen
 
-    waiting, groups = {row for row in rivals if is_cut[row]}, []
+    waiting, groups = set(rivals), []
     while waiting:
         group = [min(waiting)]
         waiting.remove(group[0])

@@ -1,7 +1,6 @@
 """Mask R-CNN anywhere, and the U-Net on a GPU."""
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,9 @@ import torch
 from dwellings.card import WEIGHTS, Card, Precision, Thresholds
 from dwellings.errors import DwellingsError
 from dwellings.mapping.instances import Detections, Output, Probabilities, select
+from dwellings.mapping.windows import MOST_STREAMS
 from dwellings.networks.build import load_network
 from dwellings.networks.device import best_device, has_fast_bf16
-
-# torch starts a team of workers for each thread that calls it, and the teams would compete.
-NETWORK_THREAD = ThreadPoolExecutor(1)
 
 
 def choose_device(device: str) -> str:
@@ -24,10 +21,12 @@ def choose_device(device: str) -> str:
 
 
 class TorchRuntime:
-    streams = 2  # one runs the network while the other reads or polygonises
+    """Each calling thread gets its own share of the cores, so that none waits on another."""
 
     def __init__(self, folder: Path, card: Card, precision: Precision, device: str):
         self.device, self.kind = device, card.recipe.kind
+        self._cores = torch.get_num_threads()
+        self.streams = min(self._cores, MOST_STREAMS)
         is_reduced = precision == "bf16" and has_fast_bf16(device)
         self.precision: Precision = "bf16" if is_reduced else "fp32"
         network = load_network(card.recipe, folder / WEIGHTS)
@@ -41,7 +40,11 @@ class TorchRuntime:
         warnings.filterwarnings("ignore", "torch.meshgrid")  # in Detectron2's anchors
 
     def __call__(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
-        return NETWORK_THREAD.submit(self._run, pixels, *thresholds).result()
+        torch.set_num_threads(self._cores // self.streams)  # holds for this thread
+        try:
+            return self._run(pixels, *thresholds)
+        finally:
+            torch.set_num_threads(self._cores)
 
     def _run(self, pixels: np.ndarray, *thresholds: Thresholds) -> Output:
         reduced = torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16")

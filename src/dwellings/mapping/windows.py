@@ -8,6 +8,7 @@ import shapely
 from dwellings.geodata.grid import Window
 
 STRIDE_PX = 32  # every network's coarsest step; windows on it see a place alike
+MOST_STREAMS = 4  # windows in a network at once; each holds its activations in memory
 
 
 def plan_windows(area: shapely.Geometry, size_px: int) -> list[Window]:

@@ -20,7 +20,8 @@ SEARCH = {
         "mask": (0.45, 0.55, 0.05),
         "seed": (0.0, 0.5, 0.05),
         "size_m2": (1.0, 3.0, 1.0),
-        "confidence": (0.6, 0.85, 0.025),
+        "apart_px": (4.0, 14.0, 2.0),
+        "confidence": (0.6, 0.775, 0.025),
     },
     "maskrcnn": {"nms": (0.1, 0.7, 0.05), "confidence": (0.2, 0.9, 0.025), "mask": (0.3, 0.6, 0.1)},
 }
@@ -69,6 +70,7 @@ def search(
 ) -> list[dict[str, Any]]:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    space = {name: span for name, span in space.items() if getattr(first, name) is not None}
     study.enqueue_trial(first.model_dump(include=set(space)))
     records = []
     for _ in range(trials):
