@@ -20,7 +20,7 @@ unet:
   batch: 8
   steps: 600
   learning_rate: 5e-3
-  finetune_steps: 250
+  finetune_steps: 150
   finetune_learning_rate: 4e-3
 maskrcnn:
   recipe: default

@@ -29,7 +29,7 @@ def test_a_card_of_format_1_loses_nothing():
 
 @pytest.mark.parametrize(
     ("name", "model_id", "outputs"),
-    [("model-1", "e2b53b003ceb", 8), ("model-2", "e40eb6fb9a94", 16)],
+    [("model-1", "e2b53b003ceb", 8), ("model-2", "05026a0f1210", 16)],
 )
 def test_a_model_keeps_its_id_and_its_network(name, model_id, outputs):
     card = read_card(STORED / name)

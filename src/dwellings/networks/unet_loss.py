@@ -11,7 +11,7 @@ RIM_PX = 2  # a roof's core lies this far inside its outline
 GAP_WEIGHT = 4.0  # added for pixels near two roofs, since they decide the count
 OFFSET_WEIGHT = 3.0
 TYPICAL_ROOF_PX = 700
-SLOTS = 65_521  # for ids; a fixed number, so that no shape depends on the data
+SLOTS = 16_381  # for ids; a fixed number, so that no shape depends on the data
 DOUBTED = 2.0  # times the labelled roof area
 BELIEVED = 0.3  # the probability from which a doubted pixel is taught as roof
 
