@@ -26,7 +26,7 @@ needs_detectron = pytest.mark.skipif(not find_spec("detectron2"), reason="Detect
 KINDS = ["unet", pytest.param("maskrcnn", marks=needs_detectron)]
 SMALL = ["start=scratch", "patch_px=64", "pixel_size_m=0.5"]
 TOY_RECIPES = {
-    "unet": [*SMALL, "decoder=[16,16]", "steps=150", "finetune_steps=5"],
+    "unet": [*SMALL, "decoder=[16,16]", "steps=300", "learning_rate=5e-3", "finetune_steps=5"],
     "maskrcnn": [*SMALL, "channels=32", "steps=200", "finetune_steps=5"],
 }
 

@@ -226,7 +226,7 @@ def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
         results.select(arm=arm) for arm in ("noise-aware", "suggested", "corrected")
     )
     manual, obia = (results.named(f"north-dry OCOS {labels}") for labels in ("manual", "obia"))
-    assert aware.test["iou"] > obia.test["iou"]
+    assert aware.test["recall"] > obia.test["recall"]  # it makes up for the missed roofs
     assert {
         each.labels for each in read_card(project / "results/models" / aware.model).lessons
     } == {"obia"}
