@@ -33,7 +33,7 @@ def stitch(found: Sequence[Finds]) -> tuple[np.ndarray, np.ndarray]:
     bounds = shapely.bounds(shapes)
     clearance = np.hstack([bounds[:, :2] - views[:, :2], views[:, 2:] - bounds[:, 2:]]).min(axis=1)
 
-    cut_rivals = _rivals(np.where(clearance < EDGE_PX, shapes, None), source)
+    cut_rivals = _rivals(np.where(clearance < EDGE_PX, shapes, shapely.Polygon()), source)
     for group in _parts_of_one_roof(shapes, cut_rivals, shapely.box(*views.T)):
         # A network is least sure at the edge of its view, so the outer margin is left out.
         trusted = shapely.box(*((windows[group] + views[group]) // 2).T)
