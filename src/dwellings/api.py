@@ -35,6 +35,7 @@ def train(
     settings: Sequence[str] = (),
     seed: int = 0,
     trials: int = 100,
+    validation: float | None = None,
     devices: int | None = None,
     layer: Choice = None,
     keep: Choice = None,
@@ -46,14 +47,19 @@ def train(
     """
     from dwellings.outputs.destination import check_model_folder
     from dwellings.project.project import ground_for
-    from dwellings.training.single import choose_recipe, train_single
+    from dwellings.training.single import choose_recipe, train_single, validation_share
 
     base_folder = open_model(base).folder if base else None
     chosen = choose_recipe(kind, recipe, settings, base_folder)
     opened = [open_scene(folder, labels, layer, keep, classes) for folder in _paths(scenes)]
     folders = [*_paths(scenes), *([base_folder] if base_folder else [])]
     check_model_folder(Path(output), folders, overwrite)
-    ground = ground_for(opened, base_folder)
+    ground = ground_for(opened, base_folder, validation_share(opened, labels, validation))
+    if validation not in (None, ground.split.validation):
+        raise DwellingsError(
+            f"The split of the project, or of the base, holds out {ground.split.validation:g} "
+            "for validation. Leave out --validation."
+        )
     return train_single(
         opened, ground, Path(output), chosen, labels, base_folder, minutes, seed, trials, devices
     )

@@ -74,7 +74,7 @@ def test_trials_score_what_a_fresh_mapping_gives(model):
     ):
         loaded.card = loaded.card.model_copy(update={"thresholds": thresholds})
         fresh = pooled_scores([scorer.compare(Mapper(loaded, scene.image, area).run()).tallies])
-        assert trials.scores(thresholds) == pytest.approx(fresh, abs=2e-3)
+        assert trials.scores(thresholds)[0] == pytest.approx(fresh, abs=2e-3)
     space, start = loaded.card.kind.search_space(loaded.card.recipe), read_card(model).thresholds
     assert search(trials, space, 12, 3, start) == search(trials, space, 12, 3, start)
 

@@ -26,6 +26,12 @@ from dwellings.errors import DwellingsError
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option("--trials", type=click.IntRange(0), default=100, show_default=True, help="Of Optuna.")
 @click.option(
+    "--validation",
+    type=float,
+    metavar="SHARE",
+    help="Of the ground, to hold out. [default: a project's; 0.15; 0 under 1,000 labels]",
+)
+@click.option(
     "--devices", type=click.IntRange(1), help="Processes to train in. [default: all GPUs]"
 )
 @options.choice("the labels", "aoi", "test-area")

@@ -28,7 +28,7 @@ SPREAD = np.array([0.7548776662466927, 0.5698402909980532])
 
 class Split(Schema):
     block_m: float = Field(default=64, ge=16, le=5000)
-    validation: float = Field(default=0.15, gt=0, lt=1)
+    validation: float = Field(default=0.15, ge=0, lt=1)
     test: float = Field(default=0.2, ge=0, lt=1)
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from dwellings.geodata.description import slug
 from dwellings.geodata.ground import Split
@@ -63,3 +63,10 @@ class Params(Schema):
     maskrcnn: Annotated[MaskRcnnRecipe, _over_preset("maskrcnn")] = MaskRcnnRecipe()
     tune: Tune = Tune()
     promote: Promote = Promote()
+
+    @field_validator("split")
+    @classmethod
+    def _can_choose_a_champion(cls, split: Split) -> Split:
+        if not split.validation:
+            raise ValueError("validation must be above 0")
+        return split

@@ -64,8 +64,10 @@ def enclosing_project() -> Project | None:
     return next((Project(each) for each in (here, *here.parents) if _is_project(each)), None)
 
 
-def ground_for(scenes: Sequence[Scene], base: Path | None) -> Ground:
-    """A project's own scenes keep its held-out ground. Others need only validation ground."""
+def ground_for(
+    scenes: Sequence[Scene], base: Path | None, validation: float = Split().validation
+) -> Ground:
+    """A project's own scenes keep its held-out ground, and a fine-tune its base's test ground."""
     projects = {
         project.root: project for scene in scenes if (project := project_of(scene))
     }.values()
@@ -75,7 +77,10 @@ def ground_for(scenes: Sequence[Scene], base: Path | None) -> Ground:
     if splits:
         others = [scene for project in projects for scene in project.scenes.values()]
         return Ground(splits.pop(), [*others, *scenes])
-    return Ground(Split(**read_card(base).split) if base else Split(test=0), scenes)
+    split = read_card(base).split if base else {"test": 0}
+    if not split["test"]:
+        split = split | {"validation": validation}
+    return Ground(Split(**split), scenes)
 
 
 def project_of(scene: Scene) -> Project | None:

@@ -59,11 +59,15 @@ class Background:
     def announce(self, step: str, expected_s: float | None = None) -> None:
         self._step, self._since, self._expected_s = step, time.monotonic(), expected_s
 
-    def train(self, base: Path | None, minutes: float) -> Path:
+    def train(self, base: Path | None, minutes: float, ground: Ground) -> Path:
         self.announce("Learning", 60 * minutes + OVERHEAD_S)
         model = self._workspace.next_model
         options = [f"--labels={LABEL_SET}", f"--classes={CLASS}", f"--trials={TRIALS}"]
-        options += [f"--minutes={minutes}", *([f"--from={base}"] if base else [])]
+        options += [
+            f"--minutes={minutes}",
+            f"--validation={ground.split.validation}",
+            *([f"--from={base}"] if base else []),
+        ]
         self._run("train", *options, f"--output={model}")
         return model
 

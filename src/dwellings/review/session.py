@@ -297,7 +297,7 @@ class Review:
 
     def _learn(self, taught: Marks) -> None:
         before = self.map
-        self.model = Model(self.background.train(self._model_folder, self._minutes))
+        self.model = Model(self.background.train(self._model_folder, self._minutes, self.ground))
         self._map_again()
         both = {"before": before, "after": self.map}
         maps = {name: found.roofs for name, found in both.items() if found}

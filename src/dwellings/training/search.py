@@ -14,6 +14,10 @@ from dwellings.scoring.metrics import objective, pooled_scores
 from dwellings.scoring.tally import Scorer
 from dwellings.training.labelled import LabelledArea
 
+# Roofs are surer or fainter on other ground. A confidence just above which the count falls away
+# would suit this ground alone, so F1 is also taken as if it were this much lower and higher.
+CONFIDENCE_SHIFT = 0.075
+
 
 class Trials:
     """Scores any thresholds on one pass of the network, by the mapper's own steps."""
@@ -24,18 +28,24 @@ class Trials:
             mapper = Mapper(model, scene.image, area)
             views = _views(mapper)
             self._scenes.append((mapper, views, scorer))
-        self._known: dict[Thresholds, dict[str, float]] = {}
+        self._known: dict[tuple[Thresholds, Sequence[float]], list[dict[str, float]]] = {}
 
-    def scores(self, thresholds: Thresholds) -> dict[str, float]:
-        def tally(mapper: Mapper, views: list[View], scorer: Scorer) -> np.ndarray:
-            found = [mapper.find(view, thresholds) for view in views]
-            return scorer.compare(mapper.finish(found, thresholds)).tallies
+    def scores(
+        self, thresholds: Thresholds, shifts: Sequence[float] = (0,)
+    ) -> list[dict[str, float]]:
+        """For each shift of the confidence."""
+        levels = [thresholds.confidence + shift for shift in shifts]
+        lowest = thresholds.model_copy(update={"confidence": min(levels)})
 
-        if thresholds not in self._known:
+        def tally(mapper: Mapper, views: list[View], scorer: Scorer) -> list[np.ndarray]:
+            roofs = mapper.finish([mapper.find(view, lowest) for view in views], lowest)
+            return [scorer.compare(roofs[roofs.fields["score"] >= each]).tallies for each in levels]
+
+        if (thresholds, shifts) not in self._known:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                tallies = list(pool.map(tally, *zip(*self._scenes, strict=True)))
-            self._known[thresholds] = pooled_scores(tallies)
-        return self._known[thresholds]
+                tallies = pool.map(tally, *zip(*self._scenes, strict=True))
+            self._known[thresholds, shifts] = list(map(pooled_scores, zip(*tallies, strict=True)))
+        return self._known[thresholds, shifts]
 
 
 def _views(mapper: Mapper) -> list[View]:
@@ -60,8 +70,10 @@ def search(
             name: round(trial.suggest_float(name, low, high, step=step), 4)
             for name, (low, high, step) in space.items()
         }
-        scores = cached.scores(type(first)(**values))
-        study.tell(trial, objective(scores))
-        kept = {name: scores[name] for name in ("object_f1", "count_bias", "count_error")}
-        records.append({"thresholds": values, "objective": objective(scores), **kept})
+        scores = cached.scores(type(first)(**values), (0, -CONFIDENCE_SHIFT, CONFIDENCE_SHIFT))
+        f1 = float(np.mean([each["object_f1"] for each in scores]))
+        steady = objective(scores[0] | {"object_f1": f1})
+        study.tell(trial, steady)
+        kept = {name: scores[0][name] for name in ("object_f1", "count_bias", "count_error")}
+        records.append({"thresholds": values, "objective": steady, **kept})
     return records

@@ -11,7 +11,7 @@ from pydantic import create_model
 from ruamel.yaml import YAML, YAMLError
 
 from dwellings.errors import DwellingsError
-from dwellings.geodata.ground import Ground
+from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.scene import Scene
 from dwellings.mapping.mapper import Model
 from dwellings.models.card import Card, Source, read_card
@@ -24,6 +24,7 @@ from dwellings.training.prepare import Preparer
 from dwellings.training.tune import tune_model
 
 MANY_SCENES, SHELTERS_PCT = 5, 50
+FEW_LABELS = 1000
 
 
 def choose_recipe(
@@ -52,6 +53,14 @@ def choose_recipe(
     recipe = getattr(validate(schema, {recipe.kind: values}, "--set"), recipe.kind)
     kind_of(recipe).check(recipe)
     return recipe
+
+
+def validation_share(scenes: Sequence[Scene], labels: str, given: float | None) -> float:
+    """Few labels all teach: the blocks held out would cost more than tuning on them gains."""
+    if given is not None:
+        return validate(Split, {"validation": given, "test": 0}, "--validation").validation
+    count = sum(len(scene.labels(labels.lower())) for scene in scenes)
+    return 0 if count < FEW_LABELS else Split().validation
 
 
 def train_single(
