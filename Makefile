@@ -4,7 +4,7 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 ENVIRONMENT ?= environment$(if $(shell command -v nvidia-smi),-cuda).yml
 PYTHON ?= python3
 IN_VENV := "$(VENV)/bin"
-BEFORE := acacia-2021-03
+BEFORE := acacia-2021-03 acacia-2021-07 acacia-2022-07
 AFTER := acacia-2023-02
 
 .PHONY: env demo test
@@ -28,12 +28,12 @@ data: | env
 demo: env data
 	$(IN_VENV)/dwellings plan
 	$(IN_VENV)/dvc repro
-	$(IN_VENV)/dwellings predict data/$(BEFORE) data/$(AFTER) -o 'maps/{name}.gpkg' --overwrite
+	$(IN_VENV)/dwellings predict $(addprefix data/,$(BEFORE) $(AFTER)) -o 'maps/{name}.gpkg' --overwrite
 	@$(IN_VENV)/dwellings results
 	@echo "Map: $(CURDIR)/maps/$(AFTER).gpkg"
 	@$(IN_VENV)/dwellings report maps/$(AFTER).gpkg -o maps/situation.html --overwrite \
-		--title "Acacia, a synthetic camp" --image data/$(AFTER) --before maps/$(BEFORE).gpkg \
-		--auxiliary-below 5 --occupancy 4-6
+		--title "Acacia, a synthetic camp" --image data/$(AFTER) \
+		$(BEFORE:%=--before maps/%.gpkg) --auxiliary-below 5 --occupancy 4-6
 
 test: env
 	$(IN_VENV)/ruff check .

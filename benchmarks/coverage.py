@@ -1,4 +1,4 @@
-"""How often the 95% interval of a checked count holds the truth, and how wide it is.
+"""How often the 95% interval of a checked count or change holds the truth, and how wide it is.
 
 python benchmarks/coverage.py [--real FOOTPRINTS REFERENCE]...
 
@@ -13,10 +13,11 @@ import numpy as np
 import shapely
 from scipy.special import stdtrit
 
+from dwellings.analysis.change_check import FEWEST_CHECKED
 from dwellings.analysis.check import signs_of
-from dwellings.analysis.estimate import TooLittleEvidenceError, estimate_total
+from dwellings.analysis.estimate import TooLittleEvidenceError, estimate_change, estimate_total
 from dwellings.analysis.inventory import read_inventory
-from dwellings.analysis.sampling import Design, Signs, draw, stratify
+from dwellings.analysis.sampling import CHANGE_STRATA, Design, Signs, draw, stratify
 from dwellings.analysis.zones import count_in
 from dwellings.demo.layout import lay_out
 from dwellings.geodata.features import read_features
@@ -24,6 +25,7 @@ from dwellings.geodata.layer import Layer
 from dwellings.geodata.vectors import VectorFile
 
 CHECKS, DEFAULT_CELLS = 1000, 150
+CHANGE_SCENARIOS = ((0.9, 0.01, 0.04, 1), (0.7, 0.05, 0.2, 1), (0.4, 0.1, 0.05, 0.3))
 random = np.random.default_rng(0)
 
 
@@ -49,6 +51,41 @@ def measure(title: str, truth: np.ndarray, signs: Signs, ground: shapely.Geometr
         print(
             f"  {name:<9}{size:4.0f} cells, {roofs:4.0f} roofs: covered {covered:6.1%}, "
             f"±{width / 2 / true.sum():.1%}; no model ±{without_model(true, roofs):.1%}"
+        )
+
+
+def measure_change(found: float, false: float, removed: float, years: float) -> None:
+    """The map has a share of the true change, and calls a share of the other roofs changed."""
+    built = [each for each in lay_out(0, 1300, 0.3).structures if each.form != "latrine"]
+    built = [each for each in built if each.built <= years]
+    roofs = shapely.centroid([each.outline for each in built])
+    is_new = np.array([each.built > 0 for each in built])
+    truth = np.array([is_new, ~is_new & (random.random(len(roofs)) < removed)])
+    called = random.random(truth.shape) < np.where(truth, found, false / 2)
+    is_called = called.any(axis=0)
+    signs = Signs(roofs[is_called], roofs[~is_called & ~truth.any(axis=0)])
+    frame = stratify(shapely.box(0, 0, 1300, 1300), signs, CHANGE_STRATA)
+    mapped, true = (np.array([count_in(roofs[r], frame.cells) for r in x]) for x in (called, truth))
+    totals = [*true.sum(axis=1), true[0].sum() - true[1].sum()]
+    results: dict[int, list[list[tuple[bool, float]]]] = {
+        FEWEST_CHECKED: [],
+        DEFAULT_CELLS: [],
+    }
+    for seed in range(CHECKS):
+        order = draw(frame, seed)
+        design = Design(frame.cells[order], frame.stratum[order], frame.strata)
+        for size, rows in results.items():
+            pairs = zip(
+                estimate_change(design, mapped[:, order], true[:, order[:size]]),
+                totals,
+                strict=True,
+            )
+            rows.append([(e.low <= total <= e.high, (e.high - e.low) / 2) for e, total in pairs])
+    print(f"Change, {found:.0%} found and {false:.0%} false: {totals[0]} new, {totals[1]} removed")
+    for size, rows in results.items():
+        means = zip(("new", "removed", "net"), np.mean(rows, axis=0), strict=True)
+        print(
+            f"  {size} cells:", *(f"{name} {held:.1%} ±{half:.0f}" for name, (held, half) in means)
         )
 
 
@@ -104,3 +141,5 @@ if __name__ == "__main__":
         measure(footprints.stem, labels, signs_of(inventory, middles), inventory.observed)
     for name, places, mapped_places, boundary in generated():
         measure(name, shapely.points(places), Signs(shapely.points(mapped_places)), boundary)
+    for scenario in CHANGE_SCENARIOS:
+        measure_change(*scenario)

@@ -8,21 +8,18 @@ import pyogrio
 import pytest
 import shapely
 import toy
-from camp import CAMP, SITE, footprints
+from camp import CAMP, SITE, cells_of, drawn, footprints, write_counts
 from scipy import ndimage
 from toy import box
 
 import dwellings
 from dwellings.geodata.layer import translate
-from dwellings.outputs.layers import write_layers
 
 
 def test_change_is_found_through_a_shift(tmp_path, blocks, cli):
     tenth = np.arange(len(CAMP)) % 10
     before = toy.write_geojson(tmp_path / "before.geojson", CAMP[tenth != 0])
-    after = footprints(
-        tmp_path / "after.gpkg", translate(CAMP[tenth != 1], (2.4, -1.8)), SITE.buffer(9)
-    )
+    after = drawn(tmp_path / "after.gpkg", translate(CAMP[tenth != 1], (2.4, -1.8)), SITE.buffer(9))
     result = json.loads(
         cli("change", before, after, "-o", "change.gpkg", "--blocks", blocks, "--json")
     )
@@ -64,20 +61,8 @@ def test_maps_in_the_wrong_order_or_of_two_places(few, tmp_path, cli):
     assert "different places" in cli("change", far, few, "-o", "c.gpkg", fails=True)
 
 
-def test_a_doubtful_find_keeps_a_roof_but_is_no_new_one(tmp_path, cli):
-    before, doubtful = (
-        footprints(tmp_path / "before.gpkg", CAMP[:-5]),
-        toy.layer([CAMP[0], CAMP[-1]]),
-    )
-    layers = {"dwellings": toy.layer(CAMP[2:-5]), "doubtful": doubtful}
-    write_layers(tmp_path / "after.gpkg", layers)
-    result = json.loads(cli("change", before, "after.gpkg", "-o", "change.gpkg", "--json"))
-    assert (result["new"], result["removed"], result["kept"]) == (0, 1, len(CAMP) - 7)
-    assert result["before"]["uncertain"] == 1
-
-
 def change(cli, before, after, *options):
-    maps = footprints(Path("a.gpkg"), before), footprints(Path("b.gpkg"), after)
+    maps = drawn(Path("a.gpkg"), before), drawn(Path("b.gpkg"), after)
     return json.loads(cli("change", *maps, "-o", "c.gpkg", "--overwrite", "--json", *options))
 
 
@@ -102,8 +87,34 @@ def test_every_roof_of_each_date_is_in_one_class(cli):
 
 
 def test_change_in_an_unobserved_block_is_unknown(blocks, cli):
-    before = footprints(Path("a.gpkg"), CAMP)
+    before = drawn(Path("a.gpkg"), CAMP)
     west = box(0, 0, 190, 400)
-    after = footprints(Path("b.gpkg"), CAMP[shapely.contains(west, CAMP)], west)
+    after = drawn(Path("b.gpkg"), CAMP[shapely.contains(west, CAMP)], west)
     result = json.loads(cli("change", before, after, "-o", "c.gpkg", "--blocks", blocks, "--json"))
     assert [block["new"] for block in result["blocks"]] == [0, None]
+
+
+def test_a_checked_change_corrects_what_the_maps_got_wrong(cli):
+    kind = np.arange(len(CAMP)) % 12
+    change(cli, CAMP[kind > 1], CAMP[(kind != 1) & (kind != 2) & (kind != 3)], "--sample", 120)
+    is_inside = shapely.contains(cells_of(Path("c.gpkg"))[:, None], shapely.centroid(CAMP))
+    true = {"new": kind < 2, "removed": kind == 2}
+    counts = {name: is_inside[:, rows].sum(axis=1) for name, rows in true.items()}
+    checking = ["change", "a.gpkg", "b.gpkg", "--checked", "c.gpkg"]
+    write_counts("c.gpkg", **{name: column[:30] for name, column in counts.items()})
+    assert "at least 60" in cli(*checking, fails=True)
+    write_counts("c.gpkg", new=counts["new"])
+    assert "needs both" in cli(*checking, fails=True)
+    write_counts("c.gpkg", removed=counts["removed"])
+    result = json.loads(cli(*checking, "--json"))
+    totals = {name: rows.sum() for name, rows in true.items()}
+    for name, total in (totals | {"net": totals["new"] - totals["removed"]}).items():
+        low, high = (result["estimates"][name][end] for end in ("low", "high"))
+        assert low <= total <= high and not low <= result.get(name, -len(CAMP) / 12) <= high
+    assert "other maps" in cli(*checking, "--seed", 1, fails=True)
+    assert "not a sample of structures" in cli(
+        "census", "b.gpkg", "--checked", "c.gpkg", fails=True
+    )
+    cli("report", "b.gpkg", "--before", "a.gpkg", "--checked-change", "c.gpkg", "-o", "r.html")
+    net = (round(result["estimates"]["net"][key]) for key in ("total", "low", "high"))
+    assert "structures,{},{},{},checked".format(*net) in Path("r-summary.csv").read_text("utf-8")

@@ -8,7 +8,7 @@ import pytest
 import shapely
 import tiny_project
 import toy
-from camp import CAMP, fill_in, footprints
+from camp import CAMP, drawn, fill_in
 from conftest import TOY_RECIPES
 from toy import box
 
@@ -104,16 +104,14 @@ def test_an_audit_of_points(trained, scene, tmp_path, cli):
 
 
 def test_a_layer_of_points_is_checked_compared_and_reported(tmp_path, cli):
-    points = footprints(
-        tmp_path / "points.gpkg", shapely.centroid(CAMP[np.arange(len(CAMP)) % 9 > 0])
-    )
+    points = drawn(tmp_path / "points.gpkg", shapely.centroid(CAMP[np.arange(len(CAMP)) % 9 > 0]))
     cli("census", points, "-o", "check.gpkg")
     fill_in(tmp_path / "check.gpkg", 150, columns=["structures"])
     total = json.loads(cli("census", points, "--checked", "check.gpkg", "--json"))["totals"][
         "dwellings"
     ]
     assert total["low"] < len(CAMP) < total["high"]
-    outlines = footprints(tmp_path / "outlines.gpkg", CAMP)
+    outlines = drawn(tmp_path / "outlines.gpkg", CAMP)
     change = json.loads(cli("change", points, outlines, "-o", "c.gpkg", "--json"))
     assert (change["removed"], change["new"]) == (0, pytest.approx(len(CAMP[::9]), abs=2))
     cli("report", points, "-o", "r.html", "--occupancy", 5)

@@ -3,14 +3,18 @@
 import json
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 import toy
 from analyst import Analyst, chromium, review_server
+from camp import CAMP, footprints, write_counts
 from starlette.testclient import TestClient
 
+from dwellings import api
+from dwellings.geodata.features import read_features
 from dwellings.geodata.scene import Scene
 from dwellings.mapping.mapper import Model
 from dwellings.review.app import application
@@ -18,6 +22,7 @@ from dwellings.review.session import Review
 from dwellings.review.workspace import Workspace
 
 ORIGIN = "http://127.0.0.1:9"
+needs_chromium = pytest.mark.skipif(not chromium(), reason="Chromium is not on PATH")
 
 
 class Tab:
@@ -103,7 +108,66 @@ def test_the_checked_cells_become_taught_ones(folder, trained):
     assert 1 < len(Scene(folder).labels("corrected")) <= taught + 1
 
 
-@pytest.mark.skipif(not chromium(), reason="Chromium is not on PATH")
+def test_counts_that_were_edited_in_the_sample_are_never_overwritten(folder, trained):
+    tab = Tab(folder, trained("unet"))
+    tab.act("start_check")
+    tab.act("finish", step="check")
+    write_counts(sample := folder / "review" / "check.gpkg", dwellings=[7, 3])
+    edited = sample.read_bytes()
+    for name in ("click", "finish", "undo", "teach_more"):
+        assert (
+            "was edited" in tab.act(name, True, step="check", place=tab.middle("check"))["refusal"]
+        )
+    assert sample.read_bytes() == edited and "corrected" not in Scene(folder).parts
+
+
+def test_in_a_project_the_marks_become_a_label_set_to_retrain_on(project, cli):
+    scene = sorted(project.glob("data/*/"))[0]
+    stages, tab = (
+        (project / "study.yaml").read_text(),
+        Tab(scene, api.open_model("champion").folder),
+    )
+    tab.act("skip")
+    tab.act("click", place=tab.middle())
+    for _ in range(3):
+        tab.act("finish")
+    assert tab.act("hand_over", occupancy="")["files"]["in_project"]
+    assert (project / "maps" / f"{scene.name}-review" / "report.html").exists()
+    assert "corrected" not in stages and "corrected" in (project / "study.yaml").read_text()
+
+
+@needs_chromium
+def test_a_change_is_checked_with_both_dates_side_by_side(cli):
+    from playwright.sync_api import sync_playwright
+
+    maps, images = [], []
+    for name, roofs in (("a", CAMP[::2]), ("b", CAMP)):
+        maps.append(footprints(Path(f"{name}.gpkg"), roofs))
+        images += ["--images", toy.write_raster(f"{name}.tif", toy.paint(roofs, 800))]
+    assert "--images" in cli("review-change", *maps, "-o", "check.gpkg", fails=True)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium()).new_page()
+        for sitting in range(2):
+            arguments = *maps, *images, "-o", "check.gpkg"
+            with review_server(*arguments, command="review-change") as (_, address):
+                page.goto(address)
+                page.wait_for_selector(f"figcaption:has-text('cell {30 * sitting + 1}')")
+                for side in ("new", "removed", "removed"):
+                    page.locator(f"[data-change={side}] svg").click()
+                page.wait_for_selector("body:not([aria-busy=true]) circle.new")
+                assert page.locator("circle").count() == 1
+                for _ in range(30):
+                    page.keyboard.press("Enter")
+                page.wait_for_selector(f"figcaption:has-text('cell {30 * sitting + 31}')")
+                said = page.inner_text("#text")
+    assert "95% interval" in said and said in cli(
+        "change", *maps, *images, "--checked", "check.gpkg"
+    )
+    clicks = read_features(Path("check.gpkg"), "sample")[2]
+    assert (np.nansum(clicks["new"]), np.nansum(clicks["removed"])) == (2, 0)
+
+
+@needs_chromium
 def test_from_no_model_to_a_checked_count(tmp_path, cli):
     from playwright.sync_api import sync_playwright
 

@@ -20,10 +20,10 @@ def chromium():
 
 
 @contextmanager
-def review_server(*arguments):
+def review_server(*arguments, command="review"):
     """Yields the process and the page's address. It ends by a kill."""
-    command = [sys.executable, "-m", "dwellings", "review", "--no-browser", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    words = [sys.executable, "-m", "dwellings", command, "--no-browser", *map(str, arguments)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server, server.stdout.readline().split()[1]
         finally:
@@ -56,6 +56,11 @@ class Analyst:
     def press(self, key):
         self.keys += 1
         self.page.keyboard.press(key)
+
+    def look_at(self, point):
+        self.page.wait_for_selector("body:not([aria-busy=true])")
+        pan = "([x, y]) => void map.setView([y, x], 0, {animate: false})"
+        self.page.evaluate(pan, list(point.coords[0]))
 
     def click(self, point, jitter_m=0):
         x, y = point.coords[0] + self.random.normal(0, jitter_m / self.grid.pixel_size_m, 2)

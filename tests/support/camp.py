@@ -24,20 +24,34 @@ CAMP = np.array(
 TRICKY = '=1+1 <img src=x onerror="alert(1)"> {{7*7}} </script> حي'
 
 
+def drawn(path, shapes, observed=SITE):
+    """As a person's layer, with the ground that he looked at."""
+    write_layers(path, {"dwellings": toy.layer(shapes), "observed": toy.layer([observed])})
+    return path
+
+
 def footprints(path, shapes, observed=SITE, date="2024-05-01"):
     ground = toy.layer([observed], model=["unet abc v3"], image=["secret.tif"], date=[date])
     write_layers(path, {"dwellings": toy.layer(shapes), "observed": ground})
     return path
 
 
-def fill_in(path, count, roofs=CAMP, columns=("structures", "dwellings")):
-    cells = read_polygons(VectorFile(path, "sample"), columns=None).to(toy.UTM).shapes
-    with closing(sqlite3.connect(path)) as database, database:
+def cells_of(sample):
+    return read_polygons(VectorFile(sample, "sample"), columns=None).to(toy.UTM).shapes
+
+
+def write_counts(sample, **columns):
+    """As QGIS would, for the first cells."""
+    with closing(sqlite3.connect(sample)) as database, database:
         for name in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
             database.create_function(name, 1, lambda _: 0)  # named by the GeoPackage's triggers
-        for number, cell in enumerate(cells[:count], 1):
-            inside = roofs[shapely.contains(cell, shapely.centroid(roofs))]
-            homes = int(np.sum((shapely.area(inside) >= 10) & (shapely.area(inside) <= 50)))
-            for column in columns:
-                value = {"structures": len(inside), "dwellings": homes}[column]
-                database.execute(f"UPDATE sample SET {column} = ? WHERE cell = ?", (value, number))
+        for column, counts in columns.items():
+            rows = [(int(count), number) for number, count in enumerate(counts, 1)]
+            database.executemany(f"UPDATE sample SET {column} = ? WHERE cell = ?", rows)
+
+
+def fill_in(path, count, roofs=CAMP, columns=("structures", "dwellings")):
+    is_inside = shapely.contains(cells_of(path)[:count, None], shapely.centroid(roofs))
+    is_home = (shapely.area(roofs) >= 10) & (shapely.area(roofs) <= 50)
+    counts = {"structures": is_inside.sum(axis=1), "dwellings": is_inside[:, is_home].sum(axis=1)}
+    write_counts(path, **{name: counts[name] for name in columns})

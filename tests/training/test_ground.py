@@ -11,6 +11,7 @@ import toy
 from pyproj import CRS
 from rasterio.vrt import WarpedVRT
 
+import dwellings
 from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.layer import layer_of
 from dwellings.geodata.scene import Scene
@@ -183,3 +184,13 @@ def test_painted_shelters_are_labelled_and_keep_off_other_ground():
         paint_shelters(pixels, ids, 0.3, np.random.default_rng(seed))
         assert (ids[:50] == -1).all() and (ids[80:110, 80:110] == 7).all()
         assert pixels[ids > 7].mean() > 70 and np.median(pixels[ids == 0]) == 60
+
+
+def test_few_labels_all_teach_unless_a_share_is_asked_for(tmp_path):
+    scene, settings = toy.write_scene(tmp_path / "few", 384), ["start=scratch", "steps=1"]
+    held_out = [
+        dwellings.train(scene, name, settings=settings, trials=0, validation=share).trained_on[0]
+        for name, share in (("all", None), ("half", 0.5))
+    ]
+    assert [each.validation_dwellings > 0 for each in held_out] == [False, True]
+    assert held_out[0].training_dwellings == len(toy.roofs(384))

@@ -13,7 +13,13 @@ from dwellings.analysis import population
 from dwellings.analysis.check import Check, check_map
 from dwellings.analysis.inventory import Inventory, read_inventory
 from dwellings.analysis.population import Count, Crowding, Population, Range, RoofArea
-from dwellings.analysis.sample import COUNTED_LAYER, SAMPLE_LAYER, SAMPLE_STYLE, sample_layer
+from dwellings.analysis.sample import (
+    CHECKS,
+    COUNTED_LAYER,
+    SAMPLE_LAYER,
+    sample_layer,
+    sample_style,
+)
 from dwellings.analysis.zones import read_blocks, records, with_counts, zone_of
 from dwellings.errors import DwellingsError, LimitError
 from dwellings.geodata.ground import lattice
@@ -155,7 +161,11 @@ class Census:
         """What rules out every figure of people."""
         if self.has_poor_fit and not self.is_checked:
             return "The model fits this image poorly, and no sample has been checked."
-        return "The default size bounds do not fit this site." if self.unfit_bounds else None
+        # Whoever checked the dwellings told them by eye, so that an occupancy needs no bounds.
+        needs_bounds = self.options.population or not self.options.occupancy
+        if self.unfit_bounds and (needs_bounds or self.counts["dwellings"].status != "checked"):
+            return "The default size bounds do not fit this site."
+        return None
 
     @property
     def roof_area(self) -> RoofArea | None:
@@ -244,19 +254,22 @@ class Census:
         styles = {}
         if sample or self.options.checked:
             cells = Layer(self.check.design.cells, self.site.crs)
-            layers = {SAMPLE_LAYER: sample_layer(cells, sample, self.check.counted), **layers}
+            layers = {
+                SAMPLE_LAYER: sample_layer(cells, sample, self.check.counted, CHECKS),
+                **layers,
+            }
             layers |= {COUNTED_LAYER: self.check.taught} if self.check.taught else {}
-            styles[SAMPLE_LAYER] = SAMPLE_STYLE
+            styles[SAMPLE_LAYER] = sample_style(CHECKS)
         placed = {name: layer.to(self.inventory.file_crs) for name, layer in layers.items()}
         write_layers(path, placed, styles, "census")
 
 
-def take_census(footprints: VectorFile, options: CensusOptions) -> Census:
+def take_census(footprints: VectorFile | Inventory, options: CensusOptions) -> Census:
     if not 0 <= options.bounds_m2[0] < options.bounds_m2[1]:
         raise DwellingsError("--auxiliary-below must be less than --facility-above.")
     if options.occupancy and options.m2_per_person is not None:
         raise DwellingsError("Give --occupancy or --m2-per-person, not both.")
-    inventory = read_inventory(footprints)
+    inventory = footprints if isinstance(footprints, Inventory) else read_inventory(footprints)
     roofs, crs = inventory.roofs, inventory.roofs.crs
     boundary, ground = _site(inventory, options.aoi)
     if ground.area / options.grid_m**2 > MOST_GRID_CELLS:
@@ -273,7 +286,7 @@ def take_census(footprints: VectorFile, options: CensusOptions) -> Census:
         )
         if not shapely.intersects(drawn.shapes, boundary).any():
             raise DwellingsError(
-                f"No block of {options.blocks} lies on the ground of {footprints}."
+                f"No block of {options.blocks} lies on the ground of {inventory.path}."
             )
         blocks = with_counts(drawn, roofs, inventory.observed)
     return Census(inventory, options, ground, roofs, site, blocks)

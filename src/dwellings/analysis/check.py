@@ -8,7 +8,7 @@ import shapely
 
 from dwellings.analysis.estimate import Estimate, TooLittleEvidenceError, estimate_total
 from dwellings.analysis.inventory import Inventory
-from dwellings.analysis.sample import CHECKS, read_counted, read_sample
+from dwellings.analysis.sample import CHECKS, are_same_cells, read_counted, read_sample
 from dwellings.analysis.sampling import Design, Signs, design_sample
 from dwellings.analysis.sampling_0_2 import design_of_0_2
 from dwellings.analysis.zones import count_in
@@ -21,7 +21,7 @@ HAIR_M = 0.01  # closes the gaps that rounding leaves between adjoining cells
 
 class Check(NamedTuple):
     design: Design
-    counted: dict[str, np.ndarray]  # the first cells' `structures` and `dwellings`, if filled in
+    counted: dict[str, np.ndarray]  # the first cells' counts, for each column that is filled in
     estimates: dict[str, Estimate]
     lacking: str | None = None  # why there is no estimate yet
     taught: Layer | None = None
@@ -75,11 +75,11 @@ def check_map(
         return frame.check({}, half_width)
     if not len(frame.design.cells):  # the whole site was taught
         return frame.check(dict.fromkeys(CHECKS, np.empty(0)), half_width)
-    cells, counted = read_sample(sample, roofs.crs)
-    if not _starts_with(frame.design, cells):
+    cells, counted = read_sample(sample, roofs.crs, CHECKS)
+    if not are_same_cells(cells, frame.design.cells[: len(cells)]):
         middles = shapely.point_on_surface(roofs.shapes)
         frame = SamplingFrame(design_of_0_2(ground, middles, seed), roofs)
-    if not _starts_with(frame.design, cells):
+    if not are_same_cells(cells, frame.design.cells[: len(cells)]):
         raise DwellingsError(
             f"The cells of {sample} were moved, or drawn from other footprints, --aoi or --seed."
         )
@@ -94,8 +94,3 @@ def signs_of(inventory: Inventory, middles: np.ndarray) -> Signs:
         return signs
     is_busy = texture.fields["level"] == "busy"
     return signs._replace(textured=texture.shapes, busy=texture.shapes[is_busy])
-
-
-def _starts_with(design: Design, cells: np.ndarray) -> bool:
-    first = design.cells[: len(cells)]
-    return len(first) == len(cells) and (shapely.hausdorff_distance(cells, first) < 0.5).all()

@@ -7,6 +7,7 @@ import shapely
 
 from dwellings.analysis.census import Census
 from dwellings.analysis.change import Change
+from dwellings.analysis.dates import Dates
 from dwellings.analysis.zones import zone_of
 from dwellings.geodata.layer import Layer
 
@@ -24,9 +25,16 @@ def shareable(census: Census, change: Change | None) -> tuple[Census, Change | N
         if change and change.blocks:
             change = replace(change, blocks=change.blocks[shown])
     if change:
-        before = replace(change.before, name="The earlier map")
-        change = replace(change, before=before, after=replace(change.after, name="The later map"))
+        change = replace(change, dates=unnamed(change.dates))
     return census, change
+
+
+def unnamed(dates: Dates) -> Dates:
+    maps = [
+        replace(each, inventory=replace(each.inventory, name=f"map {number}"))
+        for number, each in enumerate(dates.maps, 1)
+    ]
+    return replace(dates, maps=maps)
 
 
 def shareable_grid(census: Census) -> Layer:

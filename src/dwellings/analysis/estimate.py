@@ -53,46 +53,75 @@ def estimate_total(
     cells, count, counted = len(mapped), len(checked), float(checked.sum())
     if count == cells:
         return Estimate(*(known + counted,) * 3, count, cells, 0)
-    _check_evidence(checked, min(design.fewest_checked, cells))
-    typical = float(checked @ checked) / counted  # as many as share a cell with the average roof
-    numbers = np.unique(design.stratum)
-    surprises = np.array([design.strata[number].surprise for number in numbers])
-    members = design.stratum == numbers[:, None]
-    fits = np.array(
-        [
-            _fit(mapped[rows], checked[rows[:count]], typical * surprise)
-            for rows, surprise in zip(members, surprises, strict=True)
-        ]
-    )
-    total = known + max(float(fits[:, 0].sum()), counted)
-    # For today's sample and for every longer one.
-    drawn, sizes = members.cumsum(axis=1)[:, count - 1 :], members.sum(axis=1, keepdims=True)
-    below, above = _margins(fits, drawn, sizes)
-    more = int(np.argmax((below + above) / 2 <= half_width * total))
-    settled = surprises >= 1
-    without = _margins(fits[settled], drawn[settled, :1], sizes[settled])[1]
-    return Estimate(
-        total,
-        max(total - float(below[0]), known + counted),
-        total + float(above[0]),
-        count,
-        cells,
-        more,
-        round(max(0.0, 1 - float(without[0] / above[0])), 3),
-    )
-
-
-def _check_evidence(checked: np.ndarray, fewest: int) -> None:
-    count, inhabited = len(checked), np.count_nonzero(checked)
-    if count < fewest:
-        raise TooLittleEvidenceError(
-            f"{count} cells are checked. An interval takes at least {fewest}."
-        )
-    if inhabited < FEWEST_INHABITED:
+    _check_enough(design, count)
+    if (inhabited := np.count_nonzero(checked)) < FEWEST_INHABITED:
         raise TooLittleEvidenceError(
             f"Only {inhabited} of the {count} checked cells hold a roof. An interval takes at "
             f"least {FEWEST_INHABITED} that do: check more, or outline the camp with --aoi."
         )
+    fits = _fits(design, mapped, checked)
+    total = known + max(float(fits[:, 0].sum()), counted)
+    return _estimate(design, fits, count, total, known + counted, half_width)
+
+
+def estimate_change(design: Design, mapped: np.ndarray, checked: np.ndarray) -> list[Estimate]:
+    """New, removed, and net growth. Both arrays have a row of new, and one of removed."""
+    (cells, count), counted = (mapped.shape[1], checked.shape[1]), checked.sum(axis=1).tolist()
+    if count == cells:
+        totals = (*counted, counted[0] - counted[1])
+        return [Estimate(*(float(total),) * 3, count, cells, 0) for total in totals]
+    _check_enough(design, count)
+    new, removed = (_fits(design, *each) for each in zip(mapped, checked, strict=True))
+    # A tent that was moved is both, so the errors of the two can cancel.
+    variances = _fits(design, mapped[0] - mapped[1], checked[0] - checked[1])[:, 1]
+    rises, falls = np.maximum(new[:, 2:], removed[:, :1:-1]).T
+    net = np.column_stack([new[:, 0] - removed[:, 0], variances, rises, falls])
+    return [
+        _estimate(design, fits, count, float(fits[:, 0].sum()), least, np.inf)
+        for fits, least in zip((new, removed, net), (*counted, -np.inf), strict=True)
+    ]
+
+
+def _check_enough(design: Design, count: int) -> None:
+    if count < (fewest := min(design.fewest_checked, len(design.cells))):
+        raise TooLittleEvidenceError(
+            f"{count} cells are checked. An interval takes at least {fewest}."
+        )
+
+
+def _fits(design: Design, mapped: np.ndarray, checked: np.ndarray) -> np.ndarray:
+    """A `_Fit` for each stratum that has cells."""
+    # As many roofs as share a cell with the average one.
+    typical = max(float(checked @ checked) / max(np.abs(checked).sum(), 1), 1)
+    return np.array(
+        [
+            _fit(mapped[rows], checked[rows[: len(checked)]], typical * design.strata[n].surprise)
+            for n in np.unique(design.stratum)
+            for rows in [design.stratum == n]
+        ]
+    )
+
+
+def _estimate(
+    design: Design, fits: np.ndarray, count: int, total: float, least: float, half_width: float
+) -> Estimate:
+    numbers = np.unique(design.stratum)
+    members = design.stratum == numbers[:, None]
+    # For today's sample and for every longer one.
+    drawn, sizes = members.cumsum(axis=1)[:, count - 1 :], members.sum(axis=1, keepdims=True)
+    below, above = _margins(fits, drawn, sizes)
+    more = int(np.argmax((below + above) / 2 <= half_width * max(abs(total), 1)))
+    settled = np.array([design.strata[number].surprise >= 1 for number in numbers])
+    without = _margins(fits[settled], drawn[settled, :1], sizes[settled])[1]
+    return Estimate(
+        total,
+        max(total - float(below[0]), least),
+        total + float(above[0]),
+        count,
+        len(design.cells),
+        more,
+        round(max(0.0, 1 - float(without[0] / above[0])), 3),
+    )
 
 
 def _fit(mapped: np.ndarray, checked: np.ndarray, surprise: float) -> _Fit:

@@ -10,6 +10,7 @@ from pyproj import CRS
 
 from dwellings.errors import DwellingsError
 from dwellings.geodata.layer import Layer, as_areas, is_point
+from dwellings.geodata.provenance import SOURCE
 from dwellings.geodata.vectors import (
     CLASS,
     SITE_LAYER,
@@ -33,6 +34,7 @@ class Inventory:
     file_crs: CRS
     origin: dict[str, str]  # those of ORIGIN that the file names
     notes: Counter[str]  # what was repaired or left out, by reason
+    source: str = ""  # where `predict` found the imagery
 
     @property
     def site(self) -> shapely.Geometry:
@@ -75,4 +77,5 @@ def read_inventory(file: VectorFile, crs: CRS | None = None) -> Inventory:
         areas[:] = np.nan
     classes = read_classes(roofs, CLASS, file) if CLASS in roofs.fields else np.full(len(roofs), "")
     placed = Layer(placed.shapes, crs, {"area_m2": areas, CLASS: classes})
-    return Inventory(name, file.path, placed, seen, ground.crs, origin, +notes)
+    source = str(ground.fields[SOURCE][0]) if origin and SOURCE in ground.fields else ""
+    return Inventory(name, file.path, placed, seen, ground.crs, origin, +notes, source)

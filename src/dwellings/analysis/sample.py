@@ -1,8 +1,10 @@
 """The sample as a file that the analyst fills in with QGIS."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import shapely
 from pyproj import CRS
 
 from dwellings.errors import DwellingsError
@@ -13,41 +15,53 @@ from dwellings.outputs.style import Style
 SAMPLE_LAYER = "sample"
 COUNTED_LAYER = "counted"  # cells that were counted whole, but were not drawn at random
 CHECKS = ("structures", "dwellings")  # the columns to fill in: all roofs, and the homes among them
-SAMPLE_STYLE = Style(
-    "if(coalesce(structures, dwellings) IS NULL, 'to check', 'checked')",
-    {"to check": "#ff3030", "checked": "#30d060"},
-    label="cell",
-)
 
 
-def sample_layer(cells: Layer, size: int, checked: dict[str, np.ndarray]) -> Layer:
+def sample_style(columns: Sequence[str]) -> Style:
+    state = f"if(coalesce({', '.join(columns)}) IS NULL, 'to check', 'checked')"
+    return Style(state, {"to check": "#ff3030", "checked": "#30d060"}, label="cell")
+
+
+def sample_layer(
+    cells: Layer, size: int, checked: dict[str, np.ndarray], columns: Sequence[str]
+) -> Layer:
     """It leaves out the model's count, which would sway the person who checks."""
     size = min(max([size, *map(len, checked.values())]), len(cells))
-    columns = {name: np.full(size, np.nan) for name in CHECKS}
+    filled = {name: np.full(size, np.nan) for name in columns}
     for name, counts in checked.items():
-        columns[name][: len(counts)] = counts
-    return cells[:size].with_fields(cell=np.arange(1, size + 1), **columns)
+        filled[name][: len(counts)] = counts
+    return cells[:size].with_fields(cell=np.arange(1, size + 1), **filled)
 
 
-def read_sample(path: Path, crs: CRS) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def read_sample(
+    path: Path, crs: CRS, columns: Sequence[str]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Its cells in order, and the counts of the first ones for each column that was filled in."""
     is_geopackage = path.suffix.lower() == ".gpkg"
     shapes, own_crs, fields = read_features(path, SAMPLE_LAYER if is_geopackage else None)
-    if own_crs is None or not {"cell", *CHECKS} <= set(fields):
-        raise DwellingsError(f"{path} is not a sample. Draw one with --sample N -o FILE.gpkg.")
+    if own_crs is None or not {"cell", *columns} <= set(fields):
+        raise DwellingsError(
+            f"{path} is not a sample of {' and '.join(columns)}. "
+            "Draw one with --sample N -o FILE.gpkg."
+        )
     rows = Layer(shapes, own_crs, fields)[np.argsort(fields["cell"])].to(crs)
     if not np.array_equal(rows.fields["cell"], np.arange(1, len(rows) + 1)):
         raise DwellingsError(f"{path}: cells were added or deleted, so it is no random sample.")
-    checked = {name: _counts(rows.fields[name], name, path) for name in CHECKS}
+    checked = {name: _counts(rows.fields[name], name, path) for name in columns}
     if not any(map(len, checked.values())):
-        raise DwellingsError(f"{path}: no cell has a count in '{CHECKS[0]}' or '{CHECKS[1]}'.")
-    for cell, (structures, dwellings) in enumerate(zip(*checked.values(), strict=False), 1):
+        raise DwellingsError(f"{path}: no cell has a count in '{columns[0]}' or '{columns[1]}'.")
+    pairs = zip(*(checked.get(name, ()) for name in CHECKS), strict=False)
+    for cell, (structures, dwellings) in enumerate(pairs, 1):
         if dwellings > structures:
             raise DwellingsError(
                 f"{path}: cell {cell} has more dwellings than structures. "
                 "'structures' counts every roof, the dwellings too."
             )
     return rows.shapes, {name: counts for name, counts in checked.items() if len(counts)}
+
+
+def are_same_cells(first: np.ndarray, second: np.ndarray) -> bool:
+    return len(first) == len(second) and (shapely.hausdorff_distance(first, second) < 0.5).all()
 
 
 def read_counted(path: Path, crs: CRS) -> Layer | None:

@@ -28,6 +28,8 @@ LIKELY = Stratum(0.7, 1.0)  # a roof or a doubtful find is near, or the image is
 OPEN = Stratum(0.2, 0.25)  # no sign either way
 PLAIN = Stratum(0.05, 0.025)  # nothing stands out in the image
 STRATA = (MAPPED, LIKELY, OPEN, PLAIN)
+# The same four for a change, where the first has a roof that only one of the maps has.
+CHANGE_STRATA = (Stratum(1.0, 0.5), Stratum(0.3, 0.2), Stratum(0.1, 0.05), Stratum(0.03, 0.01))
 
 
 class Design(NamedTuple):
@@ -48,7 +50,9 @@ class Signs(NamedTuple):
     busy: np.ndarray = np.empty(0, object)
 
 
-def stratify(ground: shapely.Geometry, signs: Signs) -> Design:
+def stratify(
+    ground: shapely.Geometry, signs: Signs, strata: tuple[Stratum, ...] = STRATA
+) -> Design:
     """The cells and their strata, in no order yet."""
     cells = _squares(ground)
     index = shapely.STRtree(cells)
@@ -61,7 +65,7 @@ def stratify(ground: shapely.Geometry, signs: Signs) -> Design:
     hints = np.concatenate([shapely.box(*around.T), signs.doubtful, signs.busy])
     stratum[index.query(hints, "intersects")[1]] = STRATA.index(LIKELY)
     stratum[mapped] = STRATA.index(MAPPED)
-    return Design(cells, stratum)
+    return Design(cells, stratum, strata)
 
 
 def draw(design: Design, seed: int) -> np.ndarray:
@@ -69,7 +73,7 @@ def draw(design: Design, seed: int) -> np.ndarray:
     random, turn = np.random.default_rng(seed), np.zeros(len(design.cells))
     places = shapely.bounds(design.cells).reshape(-1, 2, 2).mean(axis=1) // CELL_M
     along = _z_order((places - places.min(axis=0)).astype(int) + random.integers(64, size=2))
-    for number, share in enumerate(_shares(np.bincount(design.stratum, minlength=len(STRATA)))):
+    for number, share in enumerate(_shares(design)):
         rows = np.flatnonzero(design.stratum == number)
         if len(rows):
             # Golden steps fall evenly at every length. The random start gives each cell one chance.
@@ -80,12 +84,14 @@ def draw(design: Design, seed: int) -> np.ndarray:
     return np.argsort(turn, kind="stable")
 
 
-def design_sample(ground: shapely.Geometry, signs: Signs, seed: int) -> Design:
+def design_sample(
+    ground: shapely.Geometry, signs: Signs, seed: int, strata: tuple[Stratum, ...] = STRATA
+) -> Design:
     if ground.is_empty:
         return Design(np.empty(0, object), np.empty(0, int))
-    design = stratify(ground, signs)
+    design = stratify(ground, signs, strata)
     order = draw(design, seed)
-    return Design(design.cells[order], design.stratum[order])
+    return Design(design.cells[order], design.stratum[order], strata)
 
 
 def _squares(ground: shapely.Geometry) -> np.ndarray:
@@ -104,9 +110,10 @@ def _z_order(places: np.ndarray) -> np.ndarray:
     return np.sum([((places >> bit) & 1) @ (1, 2) << 2 * bit for bit in bits], axis=0)
 
 
-def _shares(sizes: np.ndarray) -> np.ndarray:
+def _shares(design: Design) -> np.ndarray:
     """Wide empty land must not crowd the camp out of the sample, nor go unchecked."""
-    shares = sizes * np.array([stratum.rate for stratum in STRATA])
+    sizes = np.bincount(design.stratum, minlength=len(STRATA))
+    shares = sizes * np.array([stratum.rate for stratum in design.strata])
     is_empty = np.array([stratum in (OPEN, PLAIN) for stratum in STRATA])
     settled, empty = shares[~is_empty].sum(), shares[is_empty].sum()
     if settled and empty:

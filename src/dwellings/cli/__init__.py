@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from dwellings.cli import analysis, labels, models, projects, registry, review, stages
+from dwellings.cli import analysis, change, labels, models, projects, registry, review, stages
 from dwellings.errors import DwellingsError
 
 
@@ -46,6 +46,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
-for module in (review, projects, models, registry, labels, analysis, stages):
+for module in (review, projects, models, registry, labels, analysis, change, stages):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,4 +1,4 @@
-"""The analyst's questions: how many, how sure, and what changed."""
+"""The analyst's questions: how many, and how sure."""
 
 import json
 from collections.abc import Callable
@@ -13,25 +13,19 @@ from dwellings.cli.options import EXISTING, NEW
 from dwellings.errors import DwellingsError
 
 POSITIVE = click.FloatRange(0, min_open=True)
-blocks = click.option("--blocks", type=EXISTING, help="Polygons to give totals for.")
-block_name = click.option(
-    "--block-name", metavar="COLUMN", help="[default: the first that tells all apart]"
-)
-hidden = click.option("--hidden", type=EXISTING, help="Ground under cloud or haze on either date.")
 
 
 def census_options(command: Callable[..., None]) -> Callable[..., None]:
     """Those that are not given take the defaults of `CensusOptions`."""
     for option in reversed(
         [
-            click.option("--aoi", type=EXISTING, help="The site's boundary."),
-            blocks,
-            block_name,
+            options.aoi,
+            options.blocks,
             click.option("--grid-m", type=click.FloatRange(20), help="[default: 50]"),
             click.option("--auxiliary-below", type=float, metavar="M2", help="[default: 10]"),
             click.option("--facility-above", type=float, metavar="M2", help="[default: 50]"),
             click.option("--checked", type=EXISTING, help="A sample with your counts in it."),
-            click.option("--seed", type=click.IntRange(0), help="Of the sample. [default: 0]"),
+            options.seed,
             click.option(
                 "--precision",
                 type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -65,18 +59,6 @@ def _take_census(given: dict[str, Any], is_extended: bool = False) -> Any:
     return taken
 
 
-def _inputs(given: dict[str, Any], *main: str) -> list[Path]:
-    """The paths among the options. Those of layers are replaced with the user's choice in each."""
-    from dwellings.geodata.choices import vector_files
-
-    inputs = [value for value in given.values() if isinstance(value, Path)]
-    paths = {
-        role: given[role] for role in (*main, "before", "aoi", "blocks", "hidden") if role in given
-    }
-    given |= vector_files(paths, main, given.pop("layer"), given.pop("keep"))
-    return inputs
-
-
 @click.command()
 @click.argument("footprints", type=EXISTING)
 @click.option("-o", "--output", type=NEW, help="A GeoPackage for the grid, blocks and sample.")
@@ -93,7 +75,7 @@ def census(output: Path | None, sample: int, as_json: bool, overwrite: bool, **g
     from dwellings.reports.counts import census_findings, census_tables
     from dwellings.reports.page import as_text
 
-    inputs = _inputs(given, "footprints")
+    inputs = options.choose_layers(given, "footprints")
     if output:
         check_geopackage(output, inputs, overwrite, "census")
     taken = _take_census(given, is_extended=bool(output))
@@ -111,37 +93,20 @@ def census(output: Path | None, sample: int, as_json: bool, overwrite: bool, **g
 
 
 @click.command()
-@click.argument("before", type=EXISTING)
-@click.argument("after", type=EXISTING)
-@options.output("A layer of every dwelling with its change.")
-@blocks
-@block_name
-@hidden
-@options.choice("both maps", "before", "after", "blocks", "hidden")
-@options.as_json
-@options.overwrite
-def change(output: Path, as_json: bool, overwrite: bool, **given: Any) -> None:
-    """Compare two footprint layers, dwelling by dwelling."""
-    from dwellings.analysis.change import LAYERS, find_change
-    from dwellings.outputs.layers import check_destination
-    from dwellings.reports.counts import change_finding, change_tables
-    from dwellings.reports.page import as_text
-
-    check_destination(output, _inputs(given, "before", "after"), overwrite, "change", LAYERS)
-    found = find_change(given.pop("before"), given.pop("after"), **given)
-    found.write(output)
-    text = "\n\n".join([change_finding(found), *map(as_text, change_tables(found))])
-    click.echo(json.dumps(found.summary()) if as_json else text)
-
-
-@click.command()
 @click.argument("footprints", type=EXISTING)
 @options.output("The HTML page. Its tables go beside it as CSV.")
 @click.option("--title", default="Situation report", show_default=True)
 @click.option("--image", type=EXISTING, help="The imagery, or its scene folder, to show.")
 @options.bands
-@click.option("--before", type=EXISTING, help="Earlier footprints, to show change.")
-@hidden
+@click.option(
+    "--before",
+    multiple=True,
+    type=EXISTING,
+    help="Earlier footprints, to show change. Repeat it for a series, the earliest first.",
+)
+@options.images
+@options.hidden
+@click.option("--checked-change", type=EXISTING, help="A sample of the change, with your counts.")
 @click.option("--shareable", is_flag=True, help="Only totals: no imagery or single dwellings.")
 @census_options
 @options.choice("the footprints", "before", "aoi", "blocks", "hidden")
@@ -150,26 +115,45 @@ def report(
     output: Path,
     title: str,
     image: Path | None,
-    bands: str | None,
     shareable: bool,
     overwrite: bool,
+    before: tuple[Path, ...],
     **given: Any,
 ) -> None:
     """Write a situation report: one page that opens offline and prints."""
-    from dwellings.analysis.change import find_change
     from dwellings.reports.situation import check_report_files, write_situation_report
 
     check_report_files(output, overwrite)
-    _inputs(given, "footprints")
-    before, hidden = given.pop("before"), given.pop("hidden")
-    taken, found, earlier = _take_census(given), None, None
+    given["before"] = before[0] if before else None
+    options.choose_layers(given, "footprints")
+    names = ("before", "images", "bands", "hidden", "checked_change")
+    of_change = {name: given.pop(name) for name in names} | {"aoi": given["aoi"]}
+    history = None
     if before:
-        zones = given["blocks"], given["block_name"]
-        found = find_change(before, given["footprints"], *zones, hidden, given["aoi"])
-        earlier = _take_census(given | {"footprints": before, "checked": None, "occupancy": ()})
-    imagery = api.open_image(image, bands) if image else None
-    write_situation_report(output, title, taken, found, imagery, shareable, earlier)
+        files = [*(of_change["before"]._replace(path=path) for path in before), given["footprints"]]
+        dates = options.open_dates(files, of_change)
+        history = _history(dates, of_change["checked_change"], given)
+        given["footprints"] = dates.latest
+    elif of_change["checked_change"] or of_change["images"]:
+        raise click.UsageError("--images and --checked-change are for a change. Give --before.")
+    imagery = api.open_image(image, of_change["bands"]) if image else None
+    write_situation_report(output, title, _take_census(given), imagery, shareable, history)
     click.echo(f"Situation report: {output.absolute()}")
 
 
-COMMANDS = (census, change, report)
+def _history(dates: Any, checked: Path | None, given: dict[str, Any]) -> Any:
+    from dwellings.analysis.change import find_change
+    from dwellings.analysis.change_check import ChangeFrame
+    from dwellings.analysis.series import follow
+    from dwellings.reports.situation import History
+
+    then = {"footprints": dates.maps[0].inventory, "checked": None, "occupancy": ()}
+    earlier = _take_census(given | then)
+    change = find_change(dates, dates.read_blocks(given["blocks"], given["block_name"]))
+    check = ChangeFrame(change, given["seed"]).check_file(checked) if checked else None
+    if check and check.lacking:
+        raise DwellingsError(f"{checked}: {check.lacking}")
+    return History(earlier, change, check, follow(dates) if len(dates.maps) > 2 else None)
+
+
+COMMANDS = (census, report)

@@ -1,6 +1,8 @@
-"""The analyst's page."""
+"""The analyst's pages."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,6 +10,13 @@ from dwellings import api
 from dwellings.cli import options
 from dwellings.cli.options import EXISTING, NEW
 from dwellings.errors import DwellingsError
+
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="[default: a free one]"
+)
+browser_option = click.option(
+    "--browser/--no-browser", default=True, help="Whether to open the page."
+)
 
 
 @click.command()
@@ -25,8 +34,8 @@ from dwellings.errors import DwellingsError
     show_default=True,
     help="Of training in each round.",
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: a free one]")
-@click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+@port_option
+@browser_option
 def review(
     images: tuple[Path, ...],
     output: Path | None,
@@ -40,9 +49,8 @@ def review(
     browser: bool,
 ) -> None:
     """Teach a model a new camp by clicking, and check its count, in the browser."""
-    from filelock import FileLock, Timeout
-
-    from dwellings.review.app import serve
+    from dwellings.review.app import application
+    from dwellings.review.loopback import only_server, serve
     from dwellings.review.session import Review
     from dwellings.review.workspace import Workspace, scene_for
 
@@ -51,11 +59,37 @@ def review(
     names = [name.strip().casefold() for name in classes.split(",") if name.strip()]
     if start and workspace.models:
         click.echo(f"Going on from {workspace.models[-1]}, which was learned here.", err=True)
-    try:
-        with FileLock(workspace.folder / ".lock", timeout=0):
-            serve(Review(workspace, start, names, minutes), port, browser)
-    except Timeout:
-        raise DwellingsError(f"{workspace.scene.folder} is already under review.") from None
+    with only_server(workspace.scene.folder, workspace.folder / ".lock"):
+        opened = Review(workspace, start, names, minutes)
+        try:
+            serve(partial(application, opened), workspace.scene.folder, port, browser)
+        finally:
+            opened.learner.background.stop()
 
 
-COMMANDS = (review,)
+@click.command("review-change")
+@click.argument("before", type=EXISTING)
+@click.argument("after", type=EXISTING)
+@options.output("The sample, a GeoPackage. If it exists, the check goes on.")
+@options.change_ground
+@options.images
+@options.bands
+@options.seed
+@options.choice("both maps", "before", "after", "aoi", "hidden")
+@port_option
+@browser_option
+def review_change(output: Path, seed: int, port: int, browser: bool, **given: Any) -> None:
+    """Check what is new and removed, with both dates side by side in the browser."""
+    from dwellings.analysis.change import find_change
+    from dwellings.review.change_page import ChangeReview, application
+    from dwellings.review.loopback import only_server, serve
+
+    options.choose_layers(given, "before", "after")
+    if output.suffix.lower() != ".gpkg":
+        raise DwellingsError(f"{output} must end in .gpkg, since it holds several layers.")
+    found = find_change(options.open_dates([given["before"], given["after"]], given))
+    with only_server(output, output.with_name(f".{output.name}.lock")):
+        serve(partial(application, ChangeReview(found, output, seed)), output, port, browser)
+
+
+COMMANDS = (review, review_change)

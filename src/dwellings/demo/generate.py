@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,15 @@ class Site(NamedTuple):
     first_extent: float
     images: dict[str, str]  # date: season
 
+    @property
+    def from_metres(self) -> Affine:
+        return Affine(1, 0, self.corner[0], 0, -1, self.corner[1])
+
+    def years(self, date: str) -> float:
+        """Since its first image."""
+        day, first = map(datetime.date.fromisoformat, (date, min(self.images)))
+        return (day - first).days / 365
+
 
 SITES = (
     Site(
@@ -49,9 +59,11 @@ SITES = (
 )
 
 
-def generate(data: Path, seed: int = 0, size_px: int = SIZE_PX) -> None:
+def generate(
+    data: Path, seed: int = 0, size_px: int = SIZE_PX, sites: Sequence[Site] = SITES
+) -> None:
     with atomic(data) as draft:
-        for number, site in enumerate(SITES):
+        for number, site in enumerate(sites):
             site_seed = 1000 * seed + 100 * number
             camp = lay_out(site_seed, size_px * PIXEL_M, site.first_extent)
             for day, date in enumerate(site.images, 1):
@@ -61,11 +73,9 @@ def generate(data: Path, seed: int = 0, size_px: int = SIZE_PX) -> None:
 
 
 def _write_scene(folder: Path, site: Site, camp: Camp, date: str, seeds: tuple[int, int]) -> None:
-    day, first = (datetime.date.fromisoformat(text) for text in (date, min(site.images)))
-    years, season = (day - first).days / 365, site.images[date]
+    day, years, season = datetime.date.fromisoformat(date), site.years(date), site.images[date]
     image = render(camp, site.soil, years, season == "wet", seeds)
-    from_metres = Affine(1, 0, site.corner[0], 0, -1, site.corner[1])
-    transform = from_metres @ Affine.scale(PIXEL_M)
+    transform = site.from_metres @ Affine.scale(PIXEL_M)
     _, height, width = image.shape
     with rasterio.open(
         folder / "image.tif", "w", "GTiff", width, height, 3, f"EPSG:{EPSG}", transform, "uint16",
@@ -76,7 +86,7 @@ def _write_scene(folder: Path, site: Site, camp: Camp, date: str, seeds: tuple[i
     random = np.random.default_rng([*seeds, 1])
     roofs = [each.outline for each in camp.standing(years) if each.form != "latrine"]
     drawn = [_digitised(roof, random) for roof in roofs if random.random() > 0.01]
-    _write_labels(folder / "manual.geojson", apply_affine(np.array(drawn), from_metres))
+    _write_labels(folder / "manual.geojson", apply_affine(np.array(drawn), site.from_metres))
 
     shift = Affine.translation(*random.uniform((0.4, -0.9), (1.0, -0.3)).round(2))
     _write_labels(

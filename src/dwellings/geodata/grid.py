@@ -75,6 +75,10 @@ class Grid:
     def window(self) -> Window:
         return Window(0, 0, self.width, self.height)
 
+    def part(self, window: Window) -> "Grid":
+        place = self.transform @ window.origin
+        return Grid(self.crs, place, *window.shape[::-1], self.pixel_size_m)
+
     def to_pixels(self, shapes: Any) -> Any:
         return apply_affine(shapes, ~self.transform)
 

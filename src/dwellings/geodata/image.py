@@ -39,7 +39,7 @@ class Image:
     ):
         listed = ", ".join(path.name for path in paths[:3]) + (", …" if len(paths) > 3 else "")
         self.name, self.date = (name or listed).encode(errors="replace").decode(), date
-        self.bands, self.pan = bands, pan
+        self.paths, self.bands, self.pan = [path.absolute() for path in paths], bands, pan
         self.tiles = open_tiles(paths, bands, pan)
         first = self.tiles[0]
         self.crs = first.crs

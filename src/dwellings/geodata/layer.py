@@ -51,6 +51,14 @@ def layer_of(shape: shapely.Geometry, crs: CRS) -> Layer:
     return Layer(shapely.get_parts(polygonal(shape)), crs)
 
 
+def joined(first: Layer, second: Layer) -> Layer:
+    """The rows of two layers that have the same CRS and fields."""
+    fields = {
+        name: np.concatenate([own, second.fields[name]]) for name, own in first.fields.items()
+    }
+    return Layer(np.concatenate([first.shapes, second.shapes]), first.crs, fields)
+
+
 @lru_cache(maxsize=64)
 def _transformer(source: str, target: str) -> Transformer:
     return Transformer.from_crs(source, target, always_xy=True)

@@ -17,6 +17,7 @@ from dwellings.geodata.coverage import unobserved_share
 from dwellings.geodata.features import FOOTPRINTS_LAYER
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, layer_of, polygonal, reproject
+from dwellings.geodata.provenance import SOURCE, describe_source
 from dwellings.geodata.sizes import SIZE_COLOURS, size_classes
 from dwellings.geodata.vectors import (
     CLASS,
@@ -44,6 +45,7 @@ class Footprints:
     doubtful: Layer  # too faint or too small to count; score
     site: Layer  # one row: the area of interest or, without one, the image's frame
     texture: Layer  # level
+    image: Image
 
     @property
     def unobserved_share(self) -> float:
@@ -63,7 +65,9 @@ class Footprints:
             DOUBTFUL_LAYER: outline("#ff9f40"),
             TEXTURE_LAYER: Style("level", {}),  # it serves the sample, and would hide the image
         }
-        layers = dict(zip(LAYERS, (self.dwellings, self.observed, self.site), strict=True))
+        source = np.full(len(self.observed), describe_source(self.image, path.parent))
+        observed = self.observed.with_fields(**{SOURCE: source})
+        layers = dict(zip(LAYERS, (self.dwellings, observed, self.site), strict=True))
         if path.suffix.lower() == ".gpkg":
             layers |= {DOUBTFUL_LAYER: self.doubtful, TEXTURE_LAYER: self.texture}
         write_layers(path, layers, styles, "predict")
@@ -158,4 +162,5 @@ def map_footprints(
         doubtful,
         Layer(np.array([wanted]), image.crs),
         texture[shapely.intersects(wanted, texture.shapes)],
+        image,
     )

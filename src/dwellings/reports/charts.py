@@ -1,12 +1,12 @@
 """The study's charts, as PNG bytes."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from dwellings.reports.page import as_png
 from dwellings.study.results import Results
 
 COLOURS = {"OCOS": "#0072b2", "OCTS": "#e69f00", "TCOS": "#009e73", "TCTS": "#cc79a7"}
@@ -28,7 +28,7 @@ def trials_chart(trials: Sequence[Mapping[str, Any]]) -> bytes:
         axes.locator_params(nbins=3)
         axes.set_xlabel(name)
     panels[0].set_ylabel("objective")
-    return _png(figure)
+    return as_png(figure)
 
 
 def shares_chart(results: Results, target: str) -> bytes:
@@ -51,10 +51,4 @@ def shares_chart(results: Results, target: str) -> bytes:
         axes.set(xlabel="Share of manual labels (%)", ylabel=title)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), frameon=False, loc="outside right center")
-    return _png(figure)
-
-
-def _png(figure: Figure) -> bytes:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="png", dpi=100, metadata={"Software": None})
-    return stream.getvalue()
+    return as_png(figure)

@@ -1,10 +1,8 @@
-"""A census and a change in words and tables, for the terminal and the situation report alike."""
+"""A census in words and tables, for the terminal and the situation report alike."""
 
-import re
 from typing import Any
 
 from dwellings.analysis.census import Census
-from dwellings.analysis.change import CHANGE_COLOURS, Change
 from dwellings.analysis.zones import records
 from dwellings.geodata.layer import Layer
 from dwellings.geodata.sizes import SIZE_COLOURS
@@ -63,22 +61,13 @@ def census_findings(census: Census) -> list[Finding]:
     return findings
 
 
-def growth_findings(earlier: Census, change: Change) -> list[Finding]:
-    date, totals = earlier.inventory.origin.get("date"), change.totals
+def earlier_finding(earlier: Census) -> Finding:
+    date = earlier.inventory.origin.get("date")
     figure, basis = _count_finding(earlier, "dwellings")
-    return [
-        (f"{figure} {f'on {date}' if date else 'before'}", basis),
-        (
-            f"{change.net_growth:+,} structures",
-            f"Net growth, unchecked: {totals['new']:,} new less {totals['removed']:,} removed, "
-            "on ground that both dates show.",
-        ),
-    ]
+    return f"{figure} {f'on {date}' if date else 'before'}", basis
 
 
-def summary_table(
-    census: Census, date: str, earlier: Census | None, change: Change | None
-) -> Table:
+def summary_table(census: Census, date: str, earlier: Census | None) -> Table:
     rows: list[list[Any]] = []
     for name, (total, low, high, status) in census.counts.items():
         ends = [None, None] if status == "unchecked" else [round(low), round(high)]
@@ -86,10 +75,9 @@ def summary_table(
     if people := census.people:
         bounds = [None if end is None else round(end) for end in (people.low, people.high)]
         rows.append(["people", round(people.people), *bounds, rows[0][4], date])
-    if earlier and change:
+    if earlier:
         then = earlier.inventory.origin.get("date")
         rows.append(["dwellings before", earlier.mapped("dwelling"), None, None, "unchecked", then])
-        rows.append(["net growth in structures", change.net_growth, None, None, "unchecked", date])
     return Table("summary", "Summary", SUMMARY_HEADER, rows)
 
 
@@ -147,40 +135,6 @@ def census_tables(census: Census) -> list[Table]:
             note += "The site's people are shared out by the raw map."
         tables.append(zone_table("blocks", "Raw counts by block", blocks, columns, note.strip()))
     return tables
-
-
-def change_finding(change: Change) -> str:
-    east, north = change.shift_m
-    text = (
-        f"{_listed(change.totals)}, after removing a shift of {east:+.1f} m east and "
-        f"{north:+.1f} m north."
-    )
-    for date, counts in zip(("earlier", "later"), change.by_date.values(), strict=True):
-        total, found = counts.pop("total"), {name: n for name, n in counts.items() if n}
-        text += f" The {date} map has {total:,} roofs{': ' if found else ''}{_listed(found)}."
-    if any(side.origin.get("fit") == "poor" for side in (change.before, change.after)):
-        text = f"{POOR_FIT[0]} on one date or both, so much of this may be its errors. {text}"
-    # A model is the same from its folder as under a version of the registry.
-    names = (side.origin.get("model", "") for side in (change.before, change.after))
-    models = {re.sub(r" v\d+\b", "", name) for name in names}
-    if len(models) > 1:
-        text += " The two maps were not made by one model, which itself shows as change."
-    if change.before.notes:
-        text += f" In the earlier map, {describe_notes(change.before.notes)}."
-    for name in change.assumed_observed:
-        text += f" {name} does not say which ground was observed, so all of it counts as observed."
-    return text
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
-
-
-def change_tables(change: Change) -> list[Table]:
-    columns = {"name": "Block"} | {name: name.capitalize() for name in CHANGE_COLOURS}
-    if change.blocks is None:
-        return []
-    return [zone_table("change", "Change by block", change.blocks, columns)]
 
 
 def zone_table(

@@ -1,7 +1,5 @@
 """Imagery with polygons drawn over it."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import shapely
@@ -21,8 +19,7 @@ class Picture:
 
     @classmethod
     def of(cls, image: Image, grid: Grid, window: Window) -> "Picture":
-        part = replace(grid, transform=grid.transform @ window.origin)
-        return cls(part, image.read(grid, window)[0])
+        return cls(grid.part(window), image.read(grid, window)[0])
 
     def outline(self, layer: Layer, colour: str, width: int = 1) -> None:
         rings, rgb = self._rings(layer), tuple(bytes.fromhex(colour[1:]))

@@ -1,25 +1,37 @@
 """The situation report: one offline page, and its tables as CSV beside it."""
 
 import base64
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from dwellings.analysis import disclosure
 from dwellings.analysis.census import Census
 from dwellings.analysis.change import Change
+from dwellings.analysis.check import Check
+from dwellings.analysis.dates import check_shows
 from dwellings.analysis.disclosure import FEWEST_SHARED
+from dwellings.analysis.series import Series
 from dwellings.errors import DwellingsError
 from dwellings.geodata.image import Image
 from dwellings.outputs.destination import check_output
 from dwellings.reports.advice import POOR_FIT
+from dwellings.reports.changes import (
+    SERIES_HEADER,
+    change_finding,
+    change_tables,
+    growth_finding,
+    growth_rows,
+    series_finding,
+    series_tables,
+)
 from dwellings.reports.counts import (
     SUMMARY_HEADER,
     ZONE_COLUMNS,
     census_findings,
     census_tables,
-    change_finding,
-    change_tables,
-    growth_findings,
+    earlier_finding,
     summary_table,
 )
 from dwellings.reports.leaflet import leaflet_folder
@@ -33,8 +45,16 @@ TABLES = {
     "classes": ("Class,Roof (m²),Count,Roof area (m²)",),
     "blocks": tuple(",".join(ZONE_COLUMNS.values()) + more for more in ("", ",People")),
     "change": ("Block,New,Removed,Kept,Uncertain,Unobserved", "Block,New,Removed,Kept,Unobserved"),
+    "series": (",".join(SERIES_HEADER),),
 }
 PAGE_MARK = b'<script type="application/json" id="data">'
+
+
+class History(NamedTuple):
+    earlier: Census
+    change: Change  # since then
+    check: Check | None  # of the change
+    series: Series | None  # if there are dates between
 
 
 def check_report_files(page: Path, overwrite: bool) -> None:
@@ -53,23 +73,25 @@ def write_situation_report(
     page: Path,
     title: str,
     census: Census,
-    change: Change | None,
     image: Image | None,
-    shareable: bool,
-    earlier: Census | None = None,
+    shareable: bool = False,
+    history: History | None = None,
 ) -> None:
     """The shareable form holds only aggregates: no imagery, outlines, file names or coordinates."""
     origin = census.inventory.origin
     date = origin.get("date") or str((image and image.date) or "")
-    if image and image.date and str(image.date) != date:
-        raise DwellingsError(f"{image.name} is of {image.date}, but the footprints are of {date}.")
+    if image:
+        check_shows(image, census.inventory)
+    earlier, change, check, series = history or (None, None, None, None)
     findings = [each for each in census_findings(census) if each != POOR_FIT]
+    summary = summary_table(census, date, earlier)
     if change and earlier:
-        findings[1:1] = growth_findings(earlier, change)
-    summary = summary_table(census, date, earlier, change)
-    drawn = shareable_map(census) if shareable else full_map(census, change, image)
+        findings[1:1] = [earlier_finding(earlier), growth_finding(change, check)]
+        summary.rows.extend(growth_rows(change, check, date))
+    drawn = shareable_map(census) if shareable else full_map(census, change, series, image)
     if shareable:
         census, change = disclosure.shareable(census, change)
+        series = series and replace(series, dates=disclosure.unnamed(series.dates))
     tables = census_tables(census) + (change_tables(change) if change else [])
     if shareable:
         note = (
@@ -78,6 +100,7 @@ def write_situation_report(
             "or in no block."
         )
         tables = [each if each.name == "classes" else each._replace(note=note) for each in tables]
+    tables += series_tables(series) if series else []
     learned, leaflet = origin.get("learned", ""), leaflet_folder()
     script = base64.b64encode((leaflet / "index.js").read_bytes()).decode()
     # A table of an earlier report must not pass for this one's.
@@ -96,6 +119,8 @@ def write_situation_report(
             shareable=shareable and FEWEST_SHARED,
             findings=findings,
             change=change and change_finding(change),
+            series=series and series_finding(series),
+            curve=series and _growth_curve(series),
             since=change and change.before.origin.get("date"),
             tables=tables,
             map=drawn,
@@ -104,3 +129,9 @@ def write_situation_report(
         )
         for table in (summary, *tables):
             write_csv(table_file(draft, table.name), table.header, table.rows)
+
+
+def _growth_curve(series: Series) -> bytes:
+    from dwellings.reports.growth import growth_chart  # matplotlib is slow to import
+
+    return growth_chart(series.by_date)

@@ -10,7 +10,7 @@ from dwellings.analysis import disclosure
 from dwellings.analysis.census import Census
 from dwellings.analysis.change import CHANGE_COLOURS, Change
 from dwellings.analysis.disclosure import FEWEST_SHARED
-from dwellings.errors import DwellingsError
+from dwellings.analysis.series import Series
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, as_areas, reproject
 from dwellings.geodata.sizes import SIZE_COLOURS
@@ -21,7 +21,9 @@ DENSITY_COLOURS = ("#ffffb2", "#fecc5c", "#fd8d3c", "#f03b20", "#bd0026")
 WITHHELD_COLOUR, HIDDEN_COLOUR = "#d5dbe2", "#b388ff"
 
 
-def full_map(census: Census, change: Change | None, image: Image | None) -> dict[str, Any]:
+def full_map(
+    census: Census, change: Change | None, series: Series | None, image: Image | None
+) -> dict[str, Any]:
     frame, site, observed = _Frame(census), census.site.shapes[0], census.inventory.observed
     layers = [
         frame.outlines("Outlines", census.roofs, "size_class", SIZE_COLOURS),
@@ -31,9 +33,13 @@ def full_map(census: Census, change: Change | None, image: Image | None) -> dict
     ground = [frame.group("unobserved ground", UNOBSERVED_COLOUR, gaps[shapely.area(gaps) > 2])]
     if change:
         layers.append(frame.outlines("Change", change.roofs, "change", CHANGE_COLOURS))
-        if change.hidden:
-            hidden = np.array([reproject(change.hidden, change.later.crs, frame.crs)])
+        if change.dates.hidden:
+            hidden = np.array([reproject(change.dates.hidden, change.later.crs, frame.crs)])
             ground.append(frame.group("hidden on one date", HIDDEN_COLOUR, hidden))
+    if series:
+        standing = series.roofs[series.stands[:, -1]]
+        arrivals = frame.outlines("Arrival", standing, "first_seen", series.colours)
+        layers.append(arrivals | {"unit": "the date on which each was first seen"})
     names = census.blocks.fields["name"].tolist() if census.blocks else []
     blocks = census.blocks.shapes if census.blocks else np.empty(0, object)
     return {
@@ -49,7 +55,7 @@ def full_map(census: Census, change: Change | None, image: Image | None) -> dict
             for name, block in zip(names, blocks, strict=True)
             if not block.is_empty
         ],
-        "image": image and frame.image(image, census),
+        "image": image and frame.image(image),
     }
 
 
@@ -112,11 +118,7 @@ class _Frame:
             "measure": "dwellings in this cell",
         }
 
-    def image(self, image: Image, census: Census) -> dict[str, Any]:
-        if not reproject(image.outline, image.crs, self.crs).intersects(census.site.shapes[0]):
-            raise DwellingsError(
-                f"{image.name} does not show the ground of {census.inventory.name}."
-            )
+    def image(self, image: Image) -> dict[str, Any]:
         grid, pixels, _ = image.preview(IMAGE_PX, stretch="display")
         middle = np.array([grid.width, grid.height]) / 2
         probes = grid.to_map(shapely.points(middle + np.array([(0, 0), (1, 0), (0, 1)])))

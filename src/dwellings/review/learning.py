@@ -1,92 +1,84 @@
-"""A round of learning and mapping, by the commands, while the page goes on."""
+"""Rounds of learning and mapping, and what each has gained."""
 
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pyproj import CRS
+
+from dwellings.analysis.inventory import Inventory, read_inventory
 from dwellings.errors import DwellingsError
 from dwellings.geodata.ground import Ground
 from dwellings.geodata.layer import Layer, cut, reproject
 from dwellings.geodata.scene import Scene
-from dwellings.geodata.vectors import CLASS
+from dwellings.geodata.vectors import CLASS, VectorFile
+from dwellings.mapping.mapper import Model
+from dwellings.project.project import ground_for
+from dwellings.review.background import Background
 from dwellings.review.marks import Marks
+from dwellings.review.route import Route
 from dwellings.review.workspace import LABEL_SET, Workspace
 from dwellings.scoring.metrics import scores
 from dwellings.scoring.tally import Scorer
+from dwellings.storage.files import read_json, write_json
 
-TRIALS = 40
+TRIALS = 30
 OVERHEAD_S = 20  # of loading, tuning and export, for the progress bar
 FEWEST_HELD_OUT, LEAST_GAIN = 20, 0.03
 
 
-class Background:
-    """One task at a time, and how far it has come."""
+class Learner:
+    """The latest model, its map, and the route through the cells that it suggests."""
 
-    def __init__(self, workspace: Workspace):
-        self._workspace = workspace
-        self._thread: threading.Thread | None = None
-        self._process: subprocess.Popen[str] | None = None
-        self.error: str | None = None
-        self.announce("")
+    def __init__(self, workspace: Workspace, model: Model | None, plane: CRS, minutes: float):
+        self._workspace, self._plane, self._minutes = workspace, plane, minutes
+        self._scene = str(workspace.scene.folder.absolute())
+        self.background = Background()
+        self.model = Model(workspace.models[-1]) if workspace.models else model
+        self.ground = ground_for([workspace.scene], self._model_folder)
+        self.rounds = read_json(workspace.rounds) if workspace.rounds.exists() else []
+        self.map = self._read_map() if workspace.map.exists() else None
+        self._route: Route | None = None
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self._thread and self._thread.is_alive())
+    def route(self) -> Route:
+        self._route = self._route or Route(self._workspace.scene, self.ground, None)
+        return self._route
 
-    @property
-    def progress(self) -> dict[str, Any] | None:
-        share = self._expected_s and min((time.monotonic() - self._since) / self._expected_s, 0.98)
-        return {"step": self._step, "share": share} if self.is_busy else None
+    def finished_map(self, purpose: str) -> Inventory:
+        if self.background.is_busy or self.map is None:
+            raise DwellingsError(f"{purpose} takes a finished map. Teach and learn first.")
+        return self.map
 
-    def start(self, task: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                task()
-            except (DwellingsError, OSError) as error:
-                self.error = str(error)
-
-        self.error, self._thread = None, threading.Thread(target=guarded, daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        if self._process:
-            self._process.terminate()
-
-    def announce(self, step: str, expected_s: float | None = None) -> None:
-        self._step, self._since, self._expected_s = step, time.monotonic(), expected_s
-
-    def train(self, base: Path | None, minutes: float, ground: Ground) -> Path:
-        self.announce("Learning", 60 * minutes + OVERHEAD_S)
-        model = self._workspace.next_model
+    def learn(self, taught: Marks) -> None:
+        before, model = self.map, self._workspace.next_model
+        self.background.announce("Learning", 60 * self._minutes + OVERHEAD_S)
         options = [f"--labels={LABEL_SET}", f"--classes={CLASS}", f"--trials={TRIALS}"]
-        options += [
-            f"--minutes={minutes}",
-            f"--validation={ground.split.validation}",
-            *([f"--from={base}"] if base else []),
-        ]
-        self._run("train", *options, f"--output={model}")
-        return model
+        options += [f"--minutes={self._minutes}", f"--validation={self.ground.split.validation}"]
+        options += [f"--from={self.model.folder}"] if self.model else []
+        self.background.run("train", self._scene, *options, f"--output={model}")
+        self.model = Model(model)
+        self.map_again()
+        both = {"before": before, "after": self.map}
+        maps = {name: found.roofs for name, found in both.items() if found}
+        self.rounds.append(held_out_scores(taught, self._workspace.scene, self.ground, maps))
+        write_json(self._workspace.rounds, self.rounds)
 
-    def predict(self, model: Path) -> None:
-        self.announce("Mapping")
-        self._run("predict", f"--model={model}", f"--output={self._workspace.map}", "--overwrite")
+    def map_again(self) -> None:
+        assert self.model
+        if self.map is None or self.model.card.id not in self.map.origin["model"]:
+            self.background.announce("Mapping")
+            files = f"--model={self.model.folder}", f"--output={self._workspace.map}"
+            self.background.run("predict", self._scene, *files, "--overwrite")
+            self.map = self._read_map()
+        self.background.announce("Ranking the cells")
+        self._route = Route(self._workspace.scene, self.ground, self.model)
 
-    def _run(self, *arguments: str) -> None:
-        scene = str(self._workspace.scene.folder.absolute())
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", "dwellings", *arguments, scene],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-        )
-        said = self._process.communicate()[1]
-        if self._process.returncode:
-            raise DwellingsError(said.rpartition("Error: ")[2].strip() or "It was stopped.")
+    @property
+    def _model_folder(self) -> Path | None:
+        return self.model.folder if self.model else None
+
+    def _read_map(self) -> Inventory:
+        return read_inventory(VectorFile(self._workspace.map), self._plane)
 
 
 def held_out_scores(

@@ -58,6 +58,13 @@ class Marks:
         is_hit = gaps <= np.where(is_point(shapes), HIT_M, 0)
         return int(rows[is_hit][gaps[is_hit].argmin()]) if is_hit.any() else None
 
+    def toggled(self, cell: int, place: shapely.Point, name: str) -> Self | None:
+        """Without the roof at a place, or with a new one there. None if it is outside the cell."""
+        if (roof := self.roof_at(cell, place)) is not None:
+            return self.without_roofs(roof)
+        is_inside = self.cells.shapes[cell].intersects(place)
+        return self.with_roofs(np.array([place]), [name]) if is_inside else None
+
     def with_cells(self, shapes: np.ndarray, done: bool = False) -> Self:
         return replace(self, cells=_extended(self.cells, shapes, DONE, [done] * len(shapes)))
 

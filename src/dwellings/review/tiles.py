@@ -1,7 +1,6 @@
 """The image and the map's outlines as tiles. At zoom 0, a tile's pixels are the image's own."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -45,8 +44,7 @@ class Tiles:
             placed = roofs.to(self.grid.crs)
             self._index = roofs, placed, shapely.STRtree(placed.shapes)
         (_, placed, index), grid, window = self._index, self._grid(zoom), _window(column, row)
-        part = replace(grid, transform=grid.transform @ window.origin)
-        picture = Picture(part, np.zeros((*window.shape, 3), np.uint8))
+        picture = Picture(grid.part(window), np.zeros((*window.shape, 3), np.uint8))
         picture.outline(placed[index.query(grid.to_map(window.grown(2).box))], "#ffffff")
         tile = np.empty((*window.shape, 4), np.uint8)
         tile[..., :3], tile[..., 3] = OUTLINE_BGR, picture.pixels[..., 0]

@@ -35,36 +35,37 @@ class View:
         return reproject(self.tiles.grid.to_map(shape), self.tiles.grid.crs, self.review.plane)
 
     def state(self) -> dict[str, Any]:
-        review, grid = self.review, self.tiles.grid
+        review, learner, grid = self.review, self.review.learner, self.tiles.grid
         if self._known[0] is not review.work:
             self._known = review.work, self._work()
         fault, place = review.suspect or (None, None)
         return self._known[1] | {
-            "version": review.version,
+            "version": review.journal.version,
             "name": review.workspace.scene.name,
             "size": [grid.width, grid.height],
             "pixel_m": grid.pixel_size_m,
             "zooms": [self.tiles.least_zoom, MOST_ZOOM],
             "classes": review.classes,
             "look": self._look(),
-            "map": review.map and review.map.origin["model"],
-            "progress": review.background.progress,
-            "error": review.background.error,
-            "verdict": verdict_on(review.rounds[-1]) if review.rounds else None,
+            "map": learner.map and learner.map.origin["model"],
+            "progress": learner.background.progress,
+            "error": learner.background.error,
+            "verdict": verdict_on(learner.rounds[-1]) if learner.rounds else None,
             "suspect": fault and {"text": FAULTS[fault], "place": self._shapes([place])[0]},
-            "can_undo": bool(review.history),
+            "can_undo": bool(review.journal.history),
             "files": self._files() if review.is_handed_over else None,
         }
 
     def _look(self) -> dict[str, Any]:
         found, hidden = (
-            self.review.map,
+            self.review.learner.map,
             f"{self._unobserved:.1%} of the image is unobserved (grey).",
         )
         if found is None:
             return {"text": f"There is no map yet. {hidden}", "warning": None}
         is_poor = found.origin.get("fit") == "poor"
         return {
+            "structures": len(found.roofs),
             "text": f"The map has {len(found.roofs):,} structures, unchecked. {hidden}"
             + ("" if is_poor else " The model shows no sign of a poor fit."),
             "warning": f"{POOR_FIT[0]}. Teach it, or check a sample." if is_poor else None,
@@ -95,7 +96,7 @@ class View:
         }
 
     def _estimate(self) -> dict[str, Any]:
-        sample, marks = self.review.sample, self.review.work.checked
+        sample, marks = self.review.journal.sample, self.review.work.checked
         assert sample and marks
         check = sample.check(marks)
         if not (estimate := check.estimates.get("dwellings")):
@@ -109,7 +110,7 @@ class View:
         return {"figure": f"{total:,.0f} dwellings", "text": text, "estimate": [total, low, high]}
 
     def _files(self) -> dict[str, Any]:
-        workspace, model = self.review.workspace, self.review.model
+        workspace, model = self.review.workspace, self.review.learner.model
         return {
             "folder": str(workspace.folder),
             "model": model and str(model.folder),

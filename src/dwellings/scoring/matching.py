@@ -33,7 +33,7 @@ def match(pairs: Overlaps, min_iou: float = 0.5) -> tuple[np.ndarray, np.ndarray
     """One-to-one rows of both layers with IoU above `min_iou`, taken best first."""
     candidates = np.flatnonzero(pairs.iou > min_iou + 1e-9)
     candidates = candidates[np.argsort(-pairs.iou[candidates], kind="stable")]
-    return _one_to_one(pairs.first[candidates], pairs.second[candidates])
+    return one_to_one(pairs.first[candidates], pairs.second[candidates])
 
 
 def match_middles(outlines: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,10 +43,11 @@ def match_middles(outlines: np.ndarray, others: np.ndarray) -> tuple[np.ndarray,
     gaps = shapely.distance(outlines[rows], middles[columns])
     off_centre = shapely.distance(shapely.centroid(outlines)[rows], middles[columns])
     order = np.lexsort((off_centre, gaps))
-    return _one_to_one(rows[order], columns[order])
+    return one_to_one(rows[order], columns[order])
 
 
-def _one_to_one(rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def one_to_one(rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of which neither row is in an earlier one that was taken."""
     partner: dict[int, int] = {}
     taken: set[int] = set()
     for row, other in zip(rows.tolist(), others.tolist(), strict=True):

@@ -1,17 +1,15 @@
 // Shows the server's state, and sends it each action. Coordinates are the image's pixels.
+import { $, connect, pressButtonFor } from "./page.js";
 import { leaflet as L } from "./leaflet/index.js";
 window.L = L; // Leaflet.draw looks for it there
 await import("./leaflet/leaflet-draw/leaflet.draw.js");
 
 const COLOURS = ["#00e5ff", "#ff4fd8", "#b388ff", "#30d060", "#ff9f40", "#ff3030"];
-const GONE = "The server has stopped. Your work is saved: run the command again.";
-const $ = id => document.getElementById(id);
 const step = () => ["teach", "check", "hand"].find(name => location.hash === `#${name}`) ?? "look";
 const isMarking = () => ["teach", "check"].includes(step());
 const placeOf = ({ lat, lng }) => [lng, lat];
 
 let state = await (await fetch("state")).json();
-let queue = Promise.resolve(), waiting = 0;
 let chosenClass = 0, pointer = null, drawing = null, shownCell = null, shownWork = null;
 
 const [leastZoom, mostZoom] = state.zooms;
@@ -97,22 +95,14 @@ function show() {
   showOutlines();
 }
 
-// One request at a time, so that quick clicks keep their order.
-function ask(request, isAction) {
-  document.body.ariaBusy = ++waiting > 0;
-  queue = queue.then(request).then(response => response.json()).then(answer => {
-    state = answer;
-    if (isAction || state.refusal || $("refusal").textContent === GONE) $("refusal").textContent = state.refusal ?? "";
-    show();
-  }).catch(() => ($("refusal").textContent = GONE)).finally(() => {
-    document.body.ariaBusy = --waiting > 0;
-    if (!waiting) unconfirmed.clearLayers();
-  });
-}
+const send = connect(answer => {
+  state = answer;
+  show();
+}, () => unconfirmed.clearLayers());
 
 function act(name, details = {}) {
   const action = { name, step: step() === "check" ? "check" : "teach", roof_class: state.classes[chosenClass], ...details };
-  ask(() => fetch("act", { method: "POST", body: JSON.stringify({ ...action, version: state.version }) }), true);
+  send(action, () => state.version);
 }
 
 function chooseClass(row) {
@@ -161,12 +151,7 @@ onkeydown = onkeyup = event => {
   if (event.key === "h") document.body.classList.toggle("peeking", event.type === "keydown");
   const roof_class = state.classes[event.key - 1];
   if (event.type === "keydown" && roof_class && pointer && isMarking()) act("classify", { place: placeOf(pointer), roof_class });
-  const button = [...document.querySelectorAll("[data-key]")].find(each => each.dataset.key === event.key);
-  const isShortcut = event.altKey || ((event.ctrlKey || event.metaKey) && event.key !== "z");
-  if (event.type === "keyup" || !button?.checkVisibility() || isShortcut) return;
-  event.preventDefault();
-  if (!event.repeat) button.click(); // a held key would finish cells unseen
+  pressButtonFor(event);
 };
 onhashchange = enterStep;
-setInterval(() => waiting || ask(() => fetch("state")), 1000);
 enterStep();

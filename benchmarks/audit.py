@@ -1,6 +1,6 @@
-"""Measures change and audit against a scene's known labels.
+"""Measures audit against a scene's known labels.
 
-python benchmarks/analysis.py SCENE --model MODEL
+python benchmarks/audit.py SCENE --model MODEL
 """
 
 import argparse
@@ -9,48 +9,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import rasterio
 import shapely
 
 import dwellings
-from dwellings.analysis.change import find_change
 from dwellings.geodata.layer import Layer, cut, reproject, translate
 from dwellings.geodata.scene import Scene
-from dwellings.geodata.vectors import VectorFile
 from dwellings.labels.audit import compare_with_roofs
-from dwellings.outputs.layers import write_layers
 
 random = np.random.default_rng(0)
-
-
-def planted_change(labels: Layer) -> None:
-    """The tenth that is 'added' is real too: it is left out of the earlier layer."""
-    tenth = random.permutation(len(labels)) % 11
-    after = Layer(translate(labels.shapes, np.array([2.4, -1.8])), labels.crs)
-    for name, layer in (("before", labels[tenth != 0]), ("after", after[tenth != 1])):
-        write_layers(Path(f"{name}.gpkg"), {"dwellings": layer})
-    totals = find_change(VectorFile(Path("before.gpkg")), VectorFile(Path("after.gpkg"))).totals
-    print(f"change: planted {np.sum(tenth == 0)} new, {np.sum(tenth == 1)} removed; found {totals}")
-
-
-def false_change(scene: Scene, model: Path) -> None:
-    with rasterio.open(scene.parts["image"]) as raster:
-        pixels, profile = raster.read().astype(np.float32), raster.profile
-    top = pixels.max()
-    relit = (pixels / top) ** 0.85 * np.reshape([0.9, 0.85, 0.8], (3, 1, 1)) * top + 0.05 * top
-    # A few pixels are cut off too, so that the network does not see the same grid.
-    place = profile["transform"] @ rasterio.Affine.translation(3 + 7.3, 5 - 5.6)
-    relit = relit[:, 5:, 3:].astype(profile["dtype"])
-    with rasterio.open(
-        "relit.tif", "w", "GTiff", *relit.shape[:0:-1], 3, profile["crs"], place, relit.dtype
-    ) as raster:
-        raster.write(relit)
-    dwellings.predict("relit.tif", "relit.gpkg", model=model)
-    totals = find_change(VectorFile(Path("map.gpkg")), VectorFile(Path("relit.gpkg"))).totals
-    print(
-        f"change, shifted and relit: {totals}, "
-        f"{(totals['new'] + totals['removed']) / totals['kept']:.1%} false"
-    )
 
 
 def planted_faults(labels: Layer, roofs: Layer, doubtful: Layer) -> None:
@@ -100,6 +66,4 @@ if __name__ == "__main__":
         roofs = mapped.dwellings.to(crs)
         labels = Layer(cut(scene.labels("manual").to(crs).shapes, ground), crs)
         labels = labels[shapely.area(labels.shapes) >= 2]
-        planted_change(labels)
-        false_change(scene, model)
         planted_faults(labels, roofs, mapped.doubtful)
