@@ -3,7 +3,7 @@
 PYTHONPATH=tests/support python benchmarks/review.py [SCENE] [--clicks 600] [--seeds 0 1 2 3 4]
 
 With no scene, it generates a camp of about 10,000 dwellings. He takes turns at a cell in which he
-sees a dwelling, and one that the page suggests.
+sees a dwelling, and one that the page suggests. Other options go to `dwellings review`.
 """
 
 import argparse
@@ -24,9 +24,9 @@ from dwellings.geodata.layer import reproject
 from dwellings.geodata.scene import Scene
 
 ROUNDS = (0.15, 0.35)  # the shares of all clicks after which he presses Learn
-# Correcting the map takes fewer clicks than counting, so in a small camp he goes on with that.
+# Corrected cells count whole, so in a small camp he corrects more of them before the check.
 SMALL_CAMP, CORRECTED_UNTIL = 3, 0.6  # mapped roofs for each click; the share of all clicks
-GENERATED_PX = 2600
+GENERATED_PX = 2760
 
 
 def teach(analyst: Analyst, clicks: int) -> None:

@@ -53,7 +53,8 @@ def large_scene(image: Path, folder: Path) -> Scene:
     copies(image, str(folder / "image.tif"), (5 * width, 2 * height), places)
     scene = Scene(folder)
     grid = scene.image.grid(scene.image.pixel_size_m)
-    corners = np.random.default_rng(0).random((OUTLINES, 2)) * (grid.width, grid.height)
+    plots = np.argwhere(np.ones((grid.width // 24, grid.height // 24))) * 24
+    corners = np.random.default_rng(0).permutation(plots)[:OUTLINES]
     roofs = Layer(grid.to_map(shapely.box(*corners.T, *(corners + 16).T)), grid.crs)
     ground = Layer(np.array([scene.image.frame]), grid.crs).with_fields(model=["m"], image=["i"])
     write_layers(folder / "review" / "map.gpkg", {"dwellings": roofs, "observed": ground})

@@ -6,8 +6,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import shapely
 import toy
-from camp import CAMP, TRICKY, fill_in, footprints
+from camp import CAMP, TRICKY, cells_of, fill_in, footprints, write_counts
 from toy import box
 
 from dwellings.geodata.vectors import VectorFile, read_polygons
@@ -161,3 +162,19 @@ def test_blocks_are_cut_to_the_site_and_unknown_where_unobserved(blocks, tmp_pat
     assert np.isnan(
         read_polygons(VectorFile(tmp_path / "c.gpkg", "blocks"), columns=None).fields["dwelling"][1]
     )
+
+
+def test_checked_dwellings_need_no_size_bounds_and_are_not_counted_twice(tmp_path, cli):
+    halls = [box(x, y, 9, 7 if x % 24 else 4) for x in range(0, 396, 12) for y in range(5, 390, 17)]
+    mapped = footprints(tmp_path / "halls.gpkg", halls)
+    cli("census", mapped, "-o", "check.gpkg")
+    is_inside = shapely.contains(
+        cells_of(tmp_path / "check.gpkg")[:, None], shapely.centroid(halls)
+    )
+    write_counts("check.gpkg", dwellings=is_inside.sum(axis=1))
+    result = json.loads(
+        cli("census", mapped, "--checked", "check.gpkg", "--occupancy", 5, "--json")
+    )
+    for name in ("dwellings", "structures"):
+        assert result["totals"][name]["total"] == pytest.approx(len(halls), rel=0.01)
+    assert result["population"]["people"] == pytest.approx(5 * len(halls), rel=0.01)

@@ -83,11 +83,18 @@ class Census:
         return self.counted(Layer(cells[shapely.area(cells) > 0], crs))
 
     @cached_property
+    def roofs_to_check(self) -> Layer:
+        """With `may_be_home`, which a bound that does not fit the site does not rule out."""
+        uses, is_by_size = self.roofs.fields["size_class"], self.roofs.fields["is_by_size"]
+        is_misjudged = is_by_size & np.isin(uses, [*self.unfit_bounds])
+        return self.roofs.with_fields(may_be_home=(uses == "dwelling") | is_misjudged)
+
+    @cached_property
     def check(self) -> Check:
         options = self.options
         return check_map(
             self.inventory,
-            self.roofs,
+            self.roofs_to_check,
             self.ground,
             options.checked,
             options.seed,
@@ -117,7 +124,7 @@ class Census:
         if "dwellings" not in ends:
             share = raw["dwellings"] / raw["structures"] if raw["structures"] else 1
             ends["dwellings"] = ends["structures"] * share
-        others = raw["structures"] - raw["dwellings"]
+        others = np.sum(~self.roofs_to_check.fields["may_be_home"])
         all_roofs = ends.get("structures", ends["dwellings"] + others)
         ends["structures"] = np.maximum(all_roofs, ends["dwellings"])
         return {

@@ -32,7 +32,7 @@ class SamplingFrame:
 
     def __init__(self, design: Design, roofs: Layer, taught: Layer | None = None):
         middles = shapely.point_on_surface(roofs.shapes)
-        homes = middles[roofs.fields["size_class"] == "dwelling"]
+        homes = middles[roofs.fields["may_be_home"]]
         self.design, self._taught = design, taught
         self._mapped = {
             "structures": count_in(middles, design.cells),

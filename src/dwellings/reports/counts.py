@@ -108,9 +108,9 @@ def _bounds_finding(census: Census) -> Finding:
     unfit, sizes = census.unfit_bounds, census.size_percentiles
     shares = " and ".join(f"{share:.0%} {name}" for name, share in unfit.items())
     return "The size bounds do not fit", (
-        f"By default, the structures are {shares}, so homes are being left out. Half of the roofs "
-        f"have {sizes[25]:g} to {sizes[75]:g} m², and nine in ten {sizes[5]:g} to "
-        f"{sizes[95]:g} m². Set {' and '.join(map(BOUND_OPTIONS.__getitem__, unfit))}."
+        f"By default, the structures are {shares}, so the raw counts leave out homes. "
+        f"Half of the roofs have {sizes[25]:g} to {sizes[75]:g} m², and nine in ten {sizes[5]:g} "
+        f"to {sizes[95]:g} m². Set {' and '.join(map(BOUND_OPTIONS.__getitem__, unfit))}."
     )
 
 

@@ -100,7 +100,7 @@ class CountSample(Sample):
             self.counted = counted[counted.areas_m2() > 0] if len(counted) else None
         self._precision = options.precision
         self._frame = sampling_frame(
-            census.inventory, census.roofs, census.ground, self.counted, options.seed
+            census.inventory, census.roofs_to_check, census.ground, self.counted, options.seed
         )
         super().__init__(
             path, Layer(self._frame.design.cells, crs), plane, census.inventory.file_crs
