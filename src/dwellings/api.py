@@ -54,7 +54,7 @@ def train(
     opened = [open_scene(folder, labels, layer, keep, classes) for folder in _paths(scenes)]
     folders = [*_paths(scenes), *([base_folder] if base_folder else [])]
     check_model_folder(Path(output), folders, overwrite)
-    ground = ground_for(opened, base_folder, validation_share(opened, labels, validation))
+    ground = ground_for(opened, base_folder, validation_share(opened, labels, chosen, validation))
     if validation not in (None, ground.split.validation):
         raise DwellingsError(
             f"The split of the project, or of the base, holds out {ground.split.validation:g} "

@@ -50,7 +50,15 @@ def test_the_folder_says_what_it_learned_from_and_holds_no_pickle(model):
     assert dataset.labels_hash == Scene(model.parent / "scene").labels_hash("manual")
     assert dataset.training_dwellings + dataset.validation_dwellings == len(toy.roofs(512))
     curves = json.loads((model / "curves.json").read_text())
-    assert curves[-1]["validation_loss"] < curves[0]["validation_loss"]
+    assert curves[-1]["training_loss"] < curves[0]["training_loss"]
+
+
+def test_the_loss_on_held_out_ground_has_fallen(model, scene, tmp_path):
+    dwellings.train(scene, "tuned", base=model, validation=0.3, trials=0)
+    first, last = (
+        json.loads((each / "curves.json").read_text()) for each in (model, tmp_path / "tuned")
+    )
+    assert last[-1]["validation_loss"] < first[0]["training_loss"]
 
 
 def test_fine_tuning_keeps_the_network_and_names_its_base(model, scene):

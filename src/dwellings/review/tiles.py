@@ -15,7 +15,7 @@ from dwellings.reports.pictures import UNOBSERVED_COLOUR, Picture
 TILE_PX = 256
 OVERVIEW_PX = 4096  # coarser tiles are cut from one picture, since each would read the whole file
 MOST_ZOOM = 4
-OUTLINE_BGR = (47, 217, 255)
+OUTLINE_COLOUR = "#ffd92f"
 
 
 class Tiles:
@@ -44,10 +44,14 @@ class Tiles:
             placed = roofs.to(self.grid.crs)
             self._index = roofs, placed, shapely.STRtree(placed.shapes)
         (_, placed, index), grid, window = self._index, self._grid(zoom), _window(column, row)
-        picture = Picture(grid.part(window), np.zeros((*window.shape, 3), np.uint8))
-        picture.outline(placed[index.query(grid.to_map(window.grown(2).box))], "#ffffff")
-        tile = np.empty((*window.shape, 4), np.uint8)
-        tile[..., :3], tile[..., 3] = OUTLINE_BGR, picture.pixels[..., 0]
+        near = placed[index.query(grid.to_map(window.grown(3).box))]
+        colour, opacity = (
+            Picture(grid.part(window), np.zeros((*window.shape, 3), np.uint8)) for _ in range(2)
+        )
+        colour.outline(near, OUTLINE_COLOUR)
+        opacity.outline(near, "#606060", 2)  # a dark edge, or it would be lost on sand
+        opacity.outline(near, "#ffffff")
+        tile = np.dstack([colour.pixels[..., ::-1], opacity.pixels[..., 0]])
         return cv2.imencode(".png", tile)[1].tobytes()
 
     def _grid(self, zoom: int) -> Grid:

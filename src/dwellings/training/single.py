@@ -55,12 +55,14 @@ def choose_recipe(
     return recipe
 
 
-def validation_share(scenes: Sequence[Scene], labels: str, given: float | None) -> float:
-    """Few labels all teach: the blocks held out would cost more than tuning on them gains."""
+def validation_share(
+    scenes: Sequence[Scene], labels: str, recipe: Recipe, given: float | None
+) -> float:
+    """In our recipes few labels all teach: blocks held out would cost more than they gain."""
     if given is not None:
         return validate(Split, {"validation": given, "test": 0}, "--validation").validation
     count = sum(len(scene.labels(labels.lower())) for scene in scenes)
-    return 0 if count < FEW_LABELS else Split().validation
+    return 0 if count < FEW_LABELS and not recipe.follows_paper else Split().validation
 
 
 def train_single(
