@@ -11,8 +11,7 @@ import shapely
 from dwellings.analysis.dates import Dates
 from dwellings.analysis.inventory import Inventory
 from dwellings.analysis.sample import SAMPLE_LAYER, sample_style
-from dwellings.analysis.zones import UNSEEN, count_in, records
-from dwellings.geodata.coverage import unobserved_shares
+from dwellings.analysis.zones import count_in, masked_where_unseen, records
 from dwellings.geodata.layer import Layer
 from dwellings.outputs.layers import write_layers
 from dwellings.outputs.style import Style
@@ -121,7 +120,6 @@ def _by_block(zones: Layer, change: Change) -> Layer:
         name: count_in(middles[roofs.fields["change"] == name], zones.shapes)
         for name in CHANGE_COLOURS
     }
-    is_unknown = ~(unobserved_shares(zones.shapes, seen) <= UNSEEN)
-    for name in ("new", "removed", "kept", "uncertain"):
-        counts[name] = np.ma.masked_array(counts[name], is_unknown & (counts[name] == 0))
-    return zones.with_fields(**counts)
+    unobserved = counts.pop("unobserved")
+    known = masked_where_unseen(counts, zones.shapes, seen)
+    return zones.with_fields(**known, unobserved=unobserved)

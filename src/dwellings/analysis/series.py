@@ -11,14 +11,14 @@ import shapely
 from dwellings.analysis.change import CHANGE_COLOURS
 from dwellings.analysis.dates import Dates
 from dwellings.analysis.links import Links, link_roofs
-from dwellings.analysis.zones import UNSEEN, count_in, records
-from dwellings.geodata.coverage import unobserved_shares
+from dwellings.analysis.zones import count_in, masked_where_unseen, records
 from dwellings.geodata.layer import Layer, joined
 from dwellings.outputs.layers import write_layers
 from dwellings.outputs.style import Style
 from dwellings.scoring.matching import one_to_one
 
 LAYERS = ("series", "blocks")
+SIGHTINGS = ("mapped", "kept")
 GONE_AFTER = 2  # dates on which a roof is absent; one that then stands there must look like it
 ARRIVAL_COLOURS = np.array([(255, 255, 255), (255, 217, 47), (255, 110, 40), (230, 40, 220)])
 
@@ -38,8 +38,8 @@ class Series:
     @cached_property
     def stands(self) -> np.ndarray:
         """(dwelling, date). One that is missed between two sightings has stood all along."""
-        is_seen = np.isin(self.tracks.fields["states"], ("mapped", "kept"))
-        return _from_then_on(is_seen) & _from_then_on(is_seen[:, ::-1])[:, ::-1]
+        is_seen = np.isin(self.tracks.fields["states"], SIGHTINGS)
+        return _from_then_on(is_seen) & _until_then(is_seen)
 
     @cached_property
     def roofs(self) -> Layer:
@@ -61,13 +61,13 @@ class Series:
             area_m2=self.tracks.fields["area_m2"],
         )
 
-    @property
+    @cached_property
     def by_date(self) -> list[dict[str, Any]]:
         """A dwelling is `new` when it is first seen, and `removed` when it is next absent."""
         states, has_come = self.tracks.fields["states"], _from_then_on(self.stands)
         is_absent = (states == "absent") & ~self.stands
         is_gone = _from_then_on(is_absent & has_come)
-        is_to_come = _from_then_on((is_absent & ~has_come)[:, ::-1])[:, ::-1]
+        is_to_come = _until_then(is_absent & ~has_come)
         is_open = ~(self.stands | is_gone | is_to_come)
         columns = {
             "standing": self.stands,
@@ -81,16 +81,16 @@ class Series:
             for date, label in enumerate(self.labels)
         ]
 
-    @property
+    @cached_property
     def blocks(self) -> Layer | None:
         """What stands in each on each date."""
         if self.zones is None:
             return None
-        middles, zones, counts = shapely.point_on_surface(self.tracks.shapes), self.zones, {}
+        middles, zones = shapely.point_on_surface(self.tracks.shapes), self.zones
+        counts: dict[str, np.ndarray] = {}
         for label, each, stands in zip(self.labels, self.dates.maps, self.stands.T, strict=True):
-            is_unknown = ~(unobserved_shares(zones.shapes, self.dates.seen_on(each)) <= UNSEEN)
-            count = count_in(middles[stands], zones.shapes)
-            counts[label] = np.ma.masked_array(count, is_unknown & (count == 0))
+            count = {label: count_in(middles[stands], zones.shapes)}
+            counts |= masked_where_unseen(count, zones.shapes, self.dates.seen_on(each))
         return zones.with_fields(**counts)
 
     @property
@@ -187,9 +187,13 @@ def _fates_since_drawn(dates: Dates, tracks: Layer, rows: np.ndarray, date: int)
 
 
 def _is_live(states: np.ndarray) -> np.ndarray:
-    is_since_seen = ~_from_then_on(np.isin(states, ("mapped", "kept"))[:, ::-1])[:, ::-1]
+    is_since_seen = ~_until_then(np.isin(states, SIGHTINGS))
     return np.sum(is_since_seen & (states == "absent"), axis=1) < GONE_AFTER
 
 
 def _from_then_on(is_so: np.ndarray) -> np.ndarray:
     return np.logical_or.accumulate(is_so, axis=1)
+
+
+def _until_then(is_so: np.ndarray) -> np.ndarray:
+    return _from_then_on(is_so[:, ::-1])[:, ::-1]

@@ -88,6 +88,16 @@ def count_in(points: np.ndarray, zones: np.ndarray) -> np.ndarray:
     return np.bincount(zone_of(points, zones) + 1, minlength=len(zones) + 1)[1:]
 
 
+def masked_where_unseen(
+    counts: dict[str, np.ndarray], zones: np.ndarray, seen: shapely.Geometry
+) -> dict[str, np.ndarray]:
+    """In a zone that was not observed, a count of 0 is unknown."""
+    is_unknown = ~(unobserved_shares(zones, seen) <= UNSEEN)
+    return {
+        name: np.ma.masked_array(each, is_unknown & (each == 0)) for name, each in counts.items()
+    }
+
+
 def with_counts(
     zones: Layer, roofs: Layer, observed: shapely.Geometry | None, zone: np.ndarray | None = None
 ) -> Layer:
