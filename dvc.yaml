@@ -13,6 +13,7 @@ stages:
       - src/dwellings/labels/alignment.py
       - src/dwellings/labels/completeness.py
       - src/dwellings/labels/points.py
+      - src/dwellings/labels/pseudo.py
       - src/dwellings/mapping/mapper.py
       - src/dwellings/mapping/outlines.py
       - src/dwellings/mapping/runtime.py
@@ -25,6 +26,7 @@ stages:
       - src/dwellings/scoring/matching.py
       - src/dwellings/stages/prepare.py
       - src/dwellings/storage
+      - src/dwellings/study/base.py
       - src/dwellings/study/gao.py
       - src/dwellings/study/gella.py
       - src/dwellings/study/plan.py
@@ -46,6 +48,7 @@ stages:
         - src/dwellings/labels/alignment.py
         - src/dwellings/labels/completeness.py
         - src/dwellings/labels/points.py
+        - src/dwellings/labels/pseudo.py
         - src/dwellings/mapping/mapper.py
         - src/dwellings/mapping/outlines.py
         - src/dwellings/mapping/runtime.py
@@ -85,6 +88,7 @@ stages:
         - src/dwellings/scoring/matching.py
         - src/dwellings/stages/finetune.py
         - src/dwellings/storage
+        - src/dwellings/training/arms.py
         - src/dwellings/training/atlas.py
         - src/dwellings/training/fit.py
         - src/dwellings/training/job.py
@@ -101,6 +105,7 @@ stages:
         - src/dwellings/labels/alignment.py
         - src/dwellings/labels/completeness.py
         - src/dwellings/labels/points.py
+        - src/dwellings/labels/pseudo.py
         - src/dwellings/mapping/mapper.py
         - src/dwellings/mapping/outlines.py
         - src/dwellings/mapping/runtime.py
@@ -136,6 +141,8 @@ stages:
       - src/dwellings/outputs
       - src/dwellings/project/params.py
       - src/dwellings/project/project.py
+      - src/dwellings/reports/error_maps.py
+      - src/dwellings/reports/pictures.py
       - src/dwellings/scoring/matching.py
       - src/dwellings/scoring/metrics.py
       - src/dwellings/scoring/tally.py
@@ -156,6 +163,7 @@ stages:
       - src/dwellings/project/params.py
       - src/dwellings/project/project.py
       - src/dwellings/reports/charts.py
+      - src/dwellings/reports/error_maps.py
       - src/dwellings/reports/page.py
       - src/dwellings/reports/pictures.py
       - src/dwellings/reports/study.py

@@ -6,3 +6,4 @@ dependencies:
   - pytorch=2.12
   - torchvision
   - pip
+  - nvidia-ml-py  # for the GPU's load in MLflow

@@ -18,12 +18,12 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 from dwellings.models.arrays import SceneArrays, Use
-from dwellings.models.device import best_device, has_fast_bf16
+from dwellings.models.device import choose_device, has_fast_bf16
 from dwellings.models.kinds import kind_of, preset
 from dwellings.models.loop import FitOptions, fit
 from dwellings.models.recipe import Recipe
 
-DEVICE = best_device()
+DEVICE = choose_device()
 STEPS = 600 if DEVICE == "cuda" else 20
 
 
@@ -48,7 +48,7 @@ def ours(recipe: Recipe, scene: SceneArrays, folder: Path) -> float:
     """Patches a second over the last 80% of the steps, once the start-up is behind."""
     recipe = replace(recipe, start="scratch", epochs=None, steps=STEPS)
     network, checkpoint = kind_of(recipe).network(recipe), folder / f"{time.monotonic_ns()}.pt"
-    curves = fit(network, FitOptions(recipe, [scene], checkpoint))
+    curves = fit(network, FitOptions(recipe, [scene], checkpoint, device=DEVICE)).curves
     first, last = curves[1], curves[-1]
     assert (
         math.isfinite(last["training_loss"]) and last["training_loss"] < curves[0]["training_loss"]

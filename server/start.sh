@@ -19,7 +19,7 @@ MLFLOW_AUTH_CONFIG_PATH=$(mktemp)
 export MLFLOW_AUTH_CONFIG_PATH
 cat > "$MLFLOW_AUTH_CONFIG_PATH" <<CONFIG
 [mlflow]
-default_permission = READ
+default_permission = EDIT
 database_uri = $DATABASE_URI
 admin_username = admin
 authorization_function = mlflow.server.auth:authenticate_request_basic_auth

@@ -17,6 +17,7 @@ from toy import roofs
 
 from dwellings.project.project import Project
 from dwellings.study.results import read_results
+from dwellings.tracking.store import Store
 
 RELEASE = "cc09309"
 pytestmark = [pytest.mark.posix, pytest.mark.timeout(600)]
@@ -47,7 +48,7 @@ def test_its_project_store_models_footprints_and_sample_all_go_on(
     fill_in(project / "check.gpkg", 22, roofs(448))
     checking = ["census", "map.gpkg", "--checked", "check.gpkg", "--json"]
     then = json.loads(run(project, "dwellings", *checking, env=released))
-    summary, runs = run(project, "dwellings", "results", env=released), mlflow_runs(project)
+    summary, runs = run(project, "dwellings", "results", env=released), Store(project).runs({})
 
     now = json.loads(cli(*checking))
     assert now["site"] == pytest.approx(then["site"])
@@ -57,7 +58,10 @@ def test_its_project_store_models_footprints_and_sample_all_go_on(
     assert cli("results") == summary
     assert cli_count(cli, "champion") == pyfunc_count(project, "champion") == int(said.split()[2])
     cli("stage", "register")
-    assert mlflow_runs(project).keys() == runs.keys() and "no challenger" in cli("promote")
+    assert mlflow_runs(project).keys() == {each.info.run_name for each in runs}
+    for each in runs:
+        assert Store(project).client.get_run(each.info.run_id).data.metrics == each.data.metrics
+    assert "no challenger" in cli("promote") and "champion" in cli("models")
     assert "up to date" in run(project, "dvc", "repro")
 
     # Today's stages take up from the release's job files and models.

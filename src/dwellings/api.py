@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from dwellings.errors import DwellingsError
 
@@ -36,17 +36,19 @@ def train(
     seed: int = 0,
     trials: int = 100,
     validation: float | None = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
     devices: int | None = None,
+    track: bool = True,
     layer: Choice = None,
     keep: Choice = None,
     overwrite: bool = False,
 ) -> "Card":
     """Train and tune one model on scene folders, or fine-tune `base`, and write its folder.
 
-    `settings` change the recipe, as in "encoder=resnet34".
+    `settings` change the recipe, as in "encoder=resnet34". In a project, MLflow gets a run.
     """
     from dwellings.outputs.destination import check_model_folder
-    from dwellings.project.project import ground_for
+    from dwellings.project.project import enclosing_project, ground_for, project_of
     from dwellings.training.single import choose_recipe, train_single, validation_share
 
     base_folder = open_model(base).folder if base else None
@@ -60,9 +62,19 @@ def train(
             f"The split of the project, or of the base, holds out {ground.split.validation:g} "
             "for validation. Leave out --validation."
         )
-    return train_single(
-        opened, ground, Path(output), chosen, labels, base_folder, minutes, seed, trials, devices
+    tracked, project = None, track and (project_of(opened[0]) or enclosing_project())
+    fitting: dict[str, Any] = {"minutes": minutes, "device": device, "devices": devices}
+    if project:
+        from dwellings.tracking.single import TrackedTraining
+
+        tracked = TrackedTraining(project, Path(output))
+        fitting["watch"] = tracked.watch
+    card = train_single(
+        opened, ground, Path(output), chosen, labels, base_folder, seed, trials, **fitting
     )
+    if tracked:
+        tracked.complete(opened, ground)
+    return card
 
 
 def predict(

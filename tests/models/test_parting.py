@@ -7,8 +7,8 @@ import toy
 
 import dwellings
 from dwellings.mapping.mapper import MIRRORS
+from dwellings.models.arrays import UNKNOWN
 from dwellings.models.augment import augment
-from dwellings.models.network import UNKNOWN
 from dwellings.models.unet.decoding import Probabilities, UnetThresholds, mean_of_flips
 from dwellings.models.unet.loss import offsets_to_middle
 from dwellings.models.unet.recipe import OFFSET_REACH

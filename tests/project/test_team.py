@@ -1,17 +1,23 @@
 """The retraining workflow's own command, with a bare repository, a DVC remote and a server."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import time
 
 import pytest
 import tiny_project
 import toy
+from mlflow.entities import ViewType
 from ruamel.yaml import YAML
 from shapely import affinity
 from tiny_project import OBIA, commit, run, stages_run
 
+from dwellings.project.project import Project
 from dwellings.project.summary import label_changes
+from dwellings.study.results import read_results
 from dwellings.tracking.registry import Registry
 from dwellings.tracking.store import Store
 
@@ -29,65 +35,89 @@ def server(tmp_path, monkeypatch):
         yield Registry(Store(tmp_path))
 
 
-def in_ci(tmp_path, name, branch):
-    """Runs the workflow's command in a fresh clone."""
+def start_job(tmp_path, name, branch):
+    """Starts the workflow's command in a fresh clone."""
     run(tmp_path, "git", "clone", "--quiet", "origin.git", name)
-    steps = YAML().load(tmp_path / name / ".github/workflows/retrain.yml")["jobs"]["retrain"][
-        "steps"
-    ]
-    (command,) = [step["run"] for step in steps if step.get("run", "").startswith("dwellings")]
-    values = {"BASE": "HEAD~1", "RUNNER_TEMP": str(tmp_path), "GITHUB_REF": branch}
+    workflow = YAML().load(tmp_path / name / ".github/workflows/retrain.yml")
+    commands = [step.get("run", "") for step in workflow["jobs"]["retrain"]["steps"]]
+    (command,) = [each for each in commands if each.startswith("dwellings")]
+    values = {"BASE": "HEAD~1", "RUNNER_TEMP": str(tmp_path / name), "GITHUB_REF": branch}
     words = [
         re.sub(r"\$(\w+)", lambda name: values[name[1]], word) for word in shlex.split(command)
     ]
-    return run(tmp_path / name, *words), (tmp_path / "summary.md").read_text()
+    with (tmp_path / f"{name}.log").open("w") as log:
+        return subprocess.Popen(
+            words,
+            cwd=tmp_path / name,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
 
 
-def push(project, message):
+def finish_job(tmp_path, name, job):
+    """The trainings and tunings that it ran, and its summary."""
+    assert job.wait() == 0, (tmp_path / f"{name}.log").read_text()
+    ran = [each for each in stages_run((tmp_path / f"{name}.log").read_text()) if "@" in each]
+    return ran, (tmp_path / name / "summary.md").read_text()
+
+
+def push(project, message, *targets):
     commit(project, message)
-    run(project, "dvc", "push", "--run-cache")
+    run(project, "dvc", "push", *targets)
     run(project, "git", "push", "--quiet", "origin", "main")
 
 
+@pytest.mark.timeout(900)
 def test_labels_change_and_models_are_refused_promoted_and_rolled_back(
     project, server, tmp_path, cli
 ):
     run(tmp_path, "git", "init", "--quiet", "--bare", "--initial-branch=main", "origin.git")
     run(project, "git", "remote", "add", "origin", tmp_path / "origin.git")
     run(project, "dvc", "remote", "add", "--default", "team", tmp_path / "remote")
-    push(project, "Share")
+    push(project, "Share", "--run-cache")
 
     # The team starts with a weak champion.
-    store, results = server.store, project / "results"
-    weak = results / "models" / OBIA / "model"
-    card = json.loads((weak / "card.json").read_text())
-    run(tmp_path, "cp", "-r", weak, "weak")
-    card["thresholds"] |= {"mask": 0.9, "confidence": 0.995}
-    (tmp_path / "weak" / "card.json").write_text(json.dumps(card))
-    server.register(tmp_path / "weak", store.client.create_run(store.experiment).info.run_id)
+    store = server.store
+    cli(
+        "import", tiny_project.weakened(project / "results/models" / OBIA / "model", tmp_path / "w")
+    )
+    cli("promote", "--override", "it is all we have")
 
+    # Someone edits labels, trains, and commits a dvc.lock whose outputs are never pushed.
     labels = project / "data" / "north" / "obia.geojson"
     edited = json.loads(labels.read_text())
     del edited["features"][40:43]
     labels.write_text(json.dumps(edited))
-    run(project, "dvc", "add", "data")
-    commit(project, "Remove three labels")
-    run(project, "dvc", "push", "data.dvc")
-    run(project, "git", "push", "--quiet", "origin", "main")
+    run(project, "dvc", "repro", f"train@{OBIA}", env={"MLFLOW_TRACKING_URI": ""})
+    push(project, "Remove three labels", "data.dvc")
 
-    output, summary = in_ci(tmp_path, "pull-request", "refs/pull/1/merge")
-    expected = [f"train@{OBIA}", f"finetune@{OBIA}", f"tune@{OBIA}", f"tune@{OBIA}_finetuned"]
-    assert [stage for stage in stages_run(output) if "@" in stage] == expected
+    killed, log = start_job(tmp_path, "killed", "refs/pull/1/merge"), tmp_path / "killed.log"
+    while f"tune@{OBIA}" not in stages_run(log.read_text()):
+        assert killed.poll() is None, log.read_text()
+        time.sleep(0.1)
+    os.killpg(killed.pid, 9)
+    killed.wait()
+    assert f"train@{OBIA}" in stages_run(log.read_text())
+
+    # Two jobs at once go on from there, and end with the same files.
+    jobs = {name: start_job(tmp_path, name, "refs/pull/1/merge") for name in ("one", "two")}
+    (one, summary), (two, _) = (finish_job(tmp_path, *each) for each in jobs.items())
+    assert {*one, *two} == {f"tune@{OBIA}", f"finetune@{OBIA}", f"tune@{OBIA}_finetuned"}
     assert "| `north` | `obia` | 0 | 3 | 0 |" in summary
     assert re.search(r"`north-dry OCOS obia` \| 0\.\d{3} \([+-]0\.\d{3}\)", summary)
     assert "manual`" not in summary and "31.8" not in summary and "Promot" not in summary
     assert len(store.client.search_model_versions()) == 1
 
-    # After the merge, main restores those trainings and promotes.
-    output, summary = in_ci(tmp_path, "main", "refs/heads/main")
-    assert not [stage for stage in stages_run(output) if "@" in stage]
-    assert "Promoted version 2 over version 1." in summary
-    assert len(store.client.search_runs([store.experiment], "tags.model = 'unet'")) == 3
+    # After the merge, main trains nothing, and promotes the model that was reviewed.
+    ran, summary = finish_job(tmp_path, "main", start_job(tmp_path, "main", "refs/heads/main"))
+    assert not ran and "Promoted version 2 over version 1." in summary
+    reviewed, *others = (read_results(Project(tmp_path / name)) for name in (*jobs, "main"))
+    assert {each.id for each in others} == {reviewed.id}
+    assert server.require("champion").tags["model_id"] == reviewed.named(reviewed.best).model_id
+    assert tiny_project.mlflow_runs(project).keys() == reviewed.cells.keys()
+    assert not store.client.search_runs([store.experiment], run_view_type=ViewType.DELETED_ONLY)
 
     assert "Refused version 1 over version 2." in cli("promote", "1")
     assert server.require("1").tags["decision"].startswith("Refused")

@@ -12,6 +12,7 @@ import tiny_project
 from tiny_project import MANUAL, mlflow_runs, run, stages_run
 
 from dwellings.models.card import read_card
+from dwellings.tracking.store import Store
 
 pytestmark = pytest.mark.posix
 
@@ -83,10 +84,10 @@ def test_logging_that_is_killed_leaves_no_run_running(project, cli):
     (project / "mlflow.db").unlink()
     script = (
         "import os, dwellings.cli, dwellings.tracking.runs as runs\n"
-        "runs._fill = lambda *_: os.kill(os.getpid(), 9)\n"
+        "runs.log_model = lambda *_: os.kill(os.getpid(), 9)\n"
         "dwellings.cli.main(['stage', 'register'])"
     )
     run(project, sys.executable, "-c", script, fails=True)
-    assert [each.info.status for each in mlflow_runs(project).values()] == ["RUNNING"]
+    assert [each.info.status for each in Store(project).runs({})] == ["RUNNING"]
     cli("stage", "register")
-    assert [each.info.status for each in mlflow_runs(project).values()] == ["FINISHED"] * 3
+    assert [each.info.status for each in Store(project).runs({})] == ["FINISHED"] * 3

@@ -26,35 +26,6 @@ def test_a_second_repro_does_nothing(project):
     assert run(project, "git", "status", "--porcelain") == ""
 
 
-def test_mlflow_has_a_run_for_each_cell(project):
-    runs, results = mlflow_runs(project), read_results(Project(project))
-    assert set(runs) == {"north-dry OCOS manual", "north-dry OCOS obia", "north-dry OCOS obia +30%"}
-    tuned, base = runs["north-dry OCOS obia +30%"], runs["north-dry OCOS obia"]
-    expected = {
-        "model": "unet",
-        "strategy": "OCOS",
-        "labels": "obia",
-        "finetune_pct": "30",
-        "target": "north-dry",
-    }
-    assert expected.items() <= tuned.data.tags.items()
-    assert tuned.data.tags["base_run_id"] == base.info.run_id
-    assert tuned.data.metrics["iou"] == results.named(tuned.info.run_name).test["iou"]
-    assert (
-        tuned.data.metrics["dwellings_used"]
-        < 0.4 * runs["north-dry OCOS manual"].data.metrics["dwellings_used"]
-    )
-    assert base.data.params["steps"] == "100"
-    digests = {each.dataset.name: each.dataset.digest for each in base.inputs.dataset_inputs}
-    scene = Project(project).scenes["north"]
-    assert digests == {"north/image": scene.image_hash, "north/obia": scene.labels_hash("obia")}
-    client = Store(project).client
-    assert len(client.get_metric_history(base.info.run_id, "training_loss")) == 10
-    manual = runs["north-dry OCOS manual"].info.run_id
-    assert len(client.get_metric_history(manual, "trial_objective")) == 3
-    assert "tuning.png" in [file.path for file in client.list_artifacts(manual)]
-
-
 def test_the_best_on_validation_is_champion_and_registers_once(project, cli):
     results = read_results(Project(project))
     assert results.best_test["object_f1"] > 0.85
@@ -111,10 +82,21 @@ def test_the_report_opens_offline(reproduced, open_offline):
     assert "Can OBIA labels stand in" in page.inner_text("dl")
     assert "It takes more than one site or season" in page.inner_text("dl")
     assert f"{manual.test['iou']:.3f}" in page.inner_text("table")
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 5
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 6
     with (reproduced / "results" / "report" / "gao-2-iou.csv").open(encoding="utf-8-sig") as stream:
         (row,) = csv.DictReader(stream)
     assert float(row["Manual"]) == pytest.approx(manual.test["iou"], abs=1e-4)
+    assert "cut short" in page.inner_text("dl") and "Intersection over" in page.inner_text(".terms")
+    assert read_results(Project(reproduced)).date in page.inner_text(".note")
+    linked = page.eval_on_selector_all(
+        "a[href$='.csv']", "all => all.map(a => a.getAttribute('href'))"
+    )
+    assert set(linked) == {file.name for file in (reproduced / "results/report").glob("*.csv")}
+    with (reproduced / "results/report/gao-differences.csv").open(encoding="utf-8-sig") as stream:
+        gap = next(csv.DictReader(stream))
+    assert float(gap["Pixel IoU, low"]) < float(gap["Pixel IoU"]) < float(gap["Pixel IoU, high"])
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 @needs_detectron
@@ -127,11 +109,7 @@ def test_mask_rcnn_transfers_and_serves_through_mlflow_run(project, tmp_path, cl
         "add", "later", "--image", later / "image.tif", "--manual", later / "manual.geojson", *about
     )
     run(project, "mlflow", "run", ".", "--env-manager", "local")
-    runs = {
-        name: each.data
-        for name, each in mlflow_runs(project).items()
-        if each.data.tags["model"] == "maskrcnn"
-    }
+    runs = {name: each.data for name, each in mlflow_runs(project).items()}
     assert set(runs) == {
         f"north (scratch) on {target}" for target in ("north", "later", "later +20%")
     }
@@ -157,7 +135,7 @@ def test_nothing_leaves_the_machine(reproduced, project, tmp_path):
     log = reproduced.with_name("connections.log")
     env = tiny_project.guarded(log)
     run(project, "dwellings", "predict", "data/north", "-o", "a.gpkg", env=env)
-    with tiny_project.serving(project, "dwellings", "ui", env=env) as address:
+    with tiny_project.serving(project, "dwellings", "ui", "--no-browser", env=env) as address:
         import mlflow
 
         assert len(mlflow.MlflowClient(address).search_runs([Store(project).experiment])) == 3
@@ -211,6 +189,28 @@ def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
     assert 0 < suggested.dwellings <= 0.1 * manual.dwellings
     (dataset,) = read_card(project / "results/models" / mended.model).trained_on
     assert dataset.training_m2 == pytest.approx(done[:4].areas_m2().sum(), rel=0.01)
+
+
+def test_further_seeds_and_arms_add_trainings_and_widen_the_cells(project, cli):
+    arms = "[30], self_training_pcts: [30], points_pcts: [50]}"
+    params = tiny_project.PARAMS.replace("[30]}", arms).replace("seed: 0", "seed: [0, 7]")
+    (project / "params.yaml").write_text(params)
+    cli("plan")
+    ran = stages_run(run(project, "dvc", "repro"))
+    assert [each for each in ran if "train@" in each] == [
+        f"train@{n}_seed7" for n in (MANUAL, OBIA)
+    ]
+    results = read_results(Project(project))
+    assert (len(results.runs), len(results.cells)) == (10, 5)
+    cell = results.cells["north-dry OCOS obia +30% self-training"]
+    assert cell.test["iou"] == pytest.approx(sum(each.test["iou"] for each in cell.seeds) / 2)
+    first, second = (read_card(project / "results/models" / each.model) for each in cell.seeds)
+    assert [card.seed for card in second.lineage] == [7, 7, 7]
+    assert first.trained_on[0].ground_hash != second.trained_on[0].ground_hash
+    assert first.trained_on[0].ground_hash == first.base.trained_on[0].ground_hash
+    assert "And if they are only points?" in cli("results")
+    assert "means of 2 seeds" in (project / "results/report/index.html").read_text()
+    assert len(mlflow_runs(project)) == 10
 
 
 def test_a_study_with_no_test_ground_stops_before_training(project, cli):

@@ -10,10 +10,12 @@ from conftest import needs_detectron
 
 from dwellings import DwellingsError
 from dwellings.demo.generate import SITES, generate
+from dwellings.models.length import Length
 from dwellings.project.project import Project
 from dwellings.project.start import COPIED, TEMPLATE
 from dwellings.project.tools import dvc
 from dwellings.study.stage_list import current_plan, make_plan, write_stage_list
+from dwellings.tracking.titles import titles
 
 DEMO = [(site.name, date, season) for site in SITES for date, season in site.images.items()]
 
@@ -44,6 +46,19 @@ def test_gaos_cells_and_their_shared_trainings(profile, trainings, runs, tmp_pat
         for run in planned[1]
     }
     assert len(cells) == runs
+
+
+@pytest.mark.parametrize("profile", ["demo", "default", "paper"])
+def test_names_in_mlflow_differ_in_their_first_25_characters(profile, tmp_path):
+    runs = make_plan(project(tmp_path, DEMO, profile)).runs
+    assert len({title[:25] for title in titles(runs).values()}) == len(runs)
+
+
+def test_the_default_profile_cuts_no_training_short(tmp_path):
+    for training in make_plan(project(tmp_path, DEMO, "default")).trainings:
+        for is_finetune in (False, True):
+            length = Length.of(training.recipe, is_finetune, 1, 1)
+            assert length.most_steps >= 200 * length.patience
 
 
 def test_what_each_strategy_mixes(tmp_path):

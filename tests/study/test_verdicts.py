@@ -71,7 +71,7 @@ def test_whether_obia_labels_stand_in(obia, expected):
 )
 def test_the_share_that_closes_the_gap(by_share, expected):
     tuned = [
-        run(found, strategy="OCOS", labels="obia", finetune_pct=share, base="b")
+        run(found, strategy="OCOS", labels="obia", finetune_pct=share)
         for share, found in by_share.items()
     ]
     assert verdict("closes", run(0.9, strategy="OCOS"), *tuned).startswith(expected)
@@ -81,6 +81,25 @@ def test_the_share_that_closes_the_gap(by_share, expected):
 def test_mixing_is_judged_by_the_widest_mix_in_any_order(widest, word):
     runs = [run(widest, strategy="TCTS"), run(0.5, strategy="OCTS"), run(0.8, strategy="OCOS")]
     assert word in verdict("mixing", *runs)
+
+
+def test_a_verdict_says_when_a_training_was_cut_short():
+    tuned = {"strategy": "OCOS", "labels": "obia", "finetune_pct": 20}
+    said = verdict("closes", run(0.9, strategy="OCOS"), run(0.8, **tuned, cut_short=True))
+    assert said == "No share up to 20% closes it. But trainings were cut short."
+
+
+@pytest.mark.parametrize(
+    ("by_seed", "expected"),
+    [((0.85, 0.851, 0.849), "Not without loss."), ((0.8, 0.85, 0.9), CANNOT_TELL)],
+)
+def test_intervals_cover_the_luck_of_training(by_seed, expected):
+    runs = [
+        run(found, strategy="OCOS", labels=labels, seed=seed, repeats=labels)
+        for seed, obia in enumerate(by_seed)
+        for labels, found in (("manual", 0.9), ("obia", obia))
+    ]
+    assert verdict("stand in", *runs) == expected
 
 
 def test_ageing_and_starts():
@@ -137,8 +156,9 @@ def test_a_gain_at_one_site_does_not_excuse_a_loss_at_another():
     ],
 )
 def test_a_challenger_must_not_have_seen_the_validation_ground(splits, passes):
-    card = None
-    for split in reversed(splits):
-        card = SimpleNamespace(split=Split(**split).model_dump(), base=card)
-    check = promotion._check_unseen(SimpleNamespace(params=Params()), SimpleNamespace(card=card))
+    seen = [SimpleNamespace(scene="north", image_hash="a")]
+    cards = [SimpleNamespace(split=Split(**each).model_dump(), trained_on=seen) for each in splits]
+    scenes = {"renamed": SimpleNamespace(name="renamed", image_hash="a")}
+    project, card = SimpleNamespace(params=Params(), scenes=scenes), SimpleNamespace(lineage=cards)
+    check = promotion._check_unseen(project, SimpleNamespace(card=card))
     assert check.passed == passes

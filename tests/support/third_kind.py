@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from dwellings.models.arrays import UNKNOWN
 from dwellings.models.kind import Kind
-from dwellings.models.network import UNKNOWN, Network
+from dwellings.models.network import Network
 from dwellings.models.recipe import Recipe
 
 

@@ -1,7 +1,9 @@
 """A tiny project, and the real programs around it."""
 
+import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -129,8 +131,16 @@ def serving(folder, *command, env=None):
 
 
 def mlflow_runs(project):
-    store = Store(project)
-    return {each.info.run_name: each for each in store.client.search_runs([store.experiment])}
+    """Those of the current study, by their names in the report."""
+    return {each.data.tags["cell"]: each for each in Store(project).runs({"current": "true"})}
+
+
+def weakened(model, folder):
+    """A copy that finds few roofs."""
+    card = json.loads((shutil.copytree(model, folder) / "card.json").read_text())
+    card["thresholds"] |= {"mask": 0.9, "confidence": 0.995}
+    (folder / "card.json").write_text(json.dumps(card))
+    return folder
 
 
 def cli_count(cli, alias):

@@ -1,16 +1,19 @@
 """The one training loop."""
 
 import shutil
+import sys
 import time
 
 import pytest
+import torch
 import toy
 from conftest import OUR_KINDS, TOY_RECIPES
+from tiny_project import run
 
 import dwellings
 from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.scene import Scene
-from dwellings.models import loop
+from dwellings.models import device, loop
 from dwellings.models.card import Source, read_card
 from dwellings.training.fit import fit_job
 from dwellings.training.prepare import Preparer
@@ -55,6 +58,42 @@ def test_a_resumed_training_equals_an_unbroken_one(kind, fitting, monkeypatch, c
     assert "resuming at step 3" in capsys.readouterr().out
 
 
+def test_a_training_stops_when_validation_does_and_resumes_to_the_same(
+    fitting, monkeypatch, tmp_path
+):
+    settings = ["steps=5000", "patience=10"]
+    unbroken, card = fitting("unet", settings=settings), read_card(tmp_path / "m")
+    assert card.converged and 30 <= card.steps < 1000
+    stop_after_saving(monkeypatch, 17)
+    with pytest.raises(InterruptedError):
+        fitting("unet", settings=settings)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 20)
+    assert fitting("unet", settings=settings) == unbroken
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over(monkeypatch, caplog):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nAdvice on debugging")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    monkeypatch.setattr(device, "_cuda_fault", device._cuda_fault.__wrapped__)
+    assert device.choose_device() == "cpu" and "no kernel image" in caplog.text
+    with pytest.raises(dwellings.DwellingsError, match="Use --device cpu"):
+        device.choose_device("cuda")
+
+
+@pytest.mark.posix
+def test_an_unguarded_script_trains_an_encoder_with_unused_blocks_in_two_processes(scene, tmp_path):
+    settings = [*TOY_RECIPES["unet"], "encoder=efficientnet_b0", "steps=6", "patience=10"]
+    (tmp_path / "script.py").write_text(
+        "import dwellings\nprint('started')\n"
+        f"dwellings.train({str(scene)!r}, 'm', settings={settings}, devices=2, trials=0)"
+    )
+    assert run(tmp_path, sys.executable, "script.py").count("started") == 1
+    assert read_card(tmp_path / "m").steps == 3
+
+
 def test_a_checkpoint_of_other_labels_is_not_resumed(fitting, monkeypatch):
     unbroken = fitting("unet")
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
@@ -75,6 +114,7 @@ def test_two_processes_share_one_training(fitting, scene, tmp_path):
 def test_minutes_take_the_place_of_steps(fitting, tmp_path, monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(loop, "time", type(time)("clock"))
+    loop.time.time = time.time
     loop.time.monotonic = lambda: 10.0 * next(ticks)
     fitting("unet", minutes=2)
     assert read_card(tmp_path / "m").steps == 12

@@ -31,9 +31,11 @@ from dwellings.errors import DwellingsError
     metavar="SHARE",
     help="Of the ground, to hold out. [default: a project's; 0.15; 0 under 1,000 labels]",
 )
+@options.device
 @click.option(
     "--devices", type=click.IntRange(1), help="Processes to train in. [default: all GPUs]"
 )
+@click.option("--track/--no-track", default=True, help="In a project, log the training to MLflow.")
 @options.choice("the labels", "aoi", "test-area")
 @options.overwrite
 def train(output: Path, **arguments: Any) -> None:
@@ -56,7 +58,7 @@ def train(output: Path, **arguments: Any) -> None:
 @options.pan
 @options.date
 @click.option("--probability", type=NEW, help="Also write roof probability to this GeoTIFF.")
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@options.device
 @click.option(
     "--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="[default: the model's]"
 )

@@ -27,6 +27,8 @@ model = click.option(
     metavar="FOLDER|ALIAS",
     help="A model folder, or an alias or version in the registry.",
 )
+browser = click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 images = click.option(
     "--images",
     multiple=True,

@@ -68,12 +68,18 @@ def add(
 @click.command()
 @profile
 def plan(profile: str | None) -> None:
-    """List the study's stages in study.yaml, after a change to data/ or params.yaml."""
+    """List the study's stages in study.yaml, after a change to data/ or params.yaml.
+
+    It also times a few steps of each network, and estimates how long the study takes.
+    """
     from dwellings.project.project import current_project
     from dwellings.project.start import use_profile
+    from dwellings.project.tools import mend_dvc_lock
+    from dwellings.study.duration import estimate
     from dwellings.study.stage_list import write_stage_list
 
     project = current_project()
+    mend_dvc_lock(project)
     if profile:
         use_profile(project, profile)
     planned = write_stage_list(project)
@@ -82,6 +88,8 @@ def plan(profile: str | None) -> None:
         f"{len(planned.trainings)} trainings, {finetunes} fine-tunes, {len(planned.runs)} runs."
     )
     click.echo("\n".join([counts, *planned.left_out]))
+    if planned.trainings:
+        click.echo(estimate(project, planned))
 
 
 @click.command()

@@ -1,19 +1,62 @@
 """MLflow's UI, the registry, and the model server."""
 
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
 from dwellings import api
 from dwellings.cli import options
 
+if TYPE_CHECKING:
+    from dwellings.tracking.registry import Registry
+
 
 @click.command()
-@click.option("--port", default=5000, show_default=True)
-def ui(port: int) -> None:
+@click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
+@options.browser
+def ui(port: int, browser: bool) -> None:
     """Open the project's runs in MLflow's UI, on this machine only."""
     from dwellings.project.project import current_project
     from dwellings.tracking.ui import start_ui
 
-    start_ui(current_project(), port)
+    start_ui(current_project(), port, browser)
+
+
+@click.command()
+@options.as_json
+def models(as_json: bool) -> None:
+    """List the versions in the registry."""
+    from dwellings.reports.page import as_text
+    from dwellings.tracking.listing import versions_table
+
+    table = versions_table(_registry())
+    if as_json:
+        click.echo(json.dumps([dict(zip(table.header, row, strict=True)) for row in table.rows]))
+    else:
+        click.echo(as_text(table) if table.rows else "No model is registered.")
+
+
+@click.command("import")
+@click.argument("folder", type=options.EXISTING)
+def import_(folder: Path) -> None:
+    """Register a model folder, as the challenger."""
+    from dwellings.project.project import current_project
+    from dwellings.study.transfer import import_model
+
+    click.echo(import_model(current_project(), folder))
+
+
+@click.command()
+@click.argument("version", metavar="VERSION|ALIAS")
+@options.output("The model folder to write.")
+@options.overwrite
+def export(version: str, output: Path, overwrite: bool) -> None:
+    """Copy a model out of the registry."""
+    from dwellings.study.transfer import export_model
+
+    click.echo(export_model(_registry(), version, output, overwrite))
 
 
 @click.command()
@@ -31,11 +74,7 @@ def promote(version: str, override: str | None, dry_run: bool) -> None:
 @click.command()
 def rollback() -> None:
     """Restore the previous champion."""
-    from dwellings.project.project import current_project
-    from dwellings.tracking.registry import Registry
-    from dwellings.tracking.store import Store
-
-    gone, back = Registry(Store(current_project().root)).roll_back()
+    gone, back = _registry().roll_back()
     click.echo(f"Version {back} is champion again, in place of version {gone}.")
 
 
@@ -50,4 +89,12 @@ def serve(model: str, host: str, port: int) -> None:
     serve(api.open_model(model), host, port)
 
 
-COMMANDS = (ui, promote, rollback, serve)
+def _registry() -> "Registry":
+    from dwellings.project.project import current_project
+    from dwellings.tracking.registry import Registry
+    from dwellings.tracking.store import Store, existing_store
+
+    return Registry(existing_store() or Store(current_project().root))
+
+
+COMMANDS = (ui, models, import_, export, promote, rollback, serve)

@@ -14,9 +14,6 @@ from dwellings.errors import DwellingsError
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=0, help="[default: a free one]"
 )
-browser_option = click.option(
-    "--browser/--no-browser", default=True, help="Whether to open the page."
-)
 
 
 @click.command()
@@ -35,7 +32,7 @@ browser_option = click.option(
     help="Of training in each round.",
 )
 @port_option
-@browser_option
+@options.browser
 def review(
     images: tuple[Path, ...],
     output: Path | None,
@@ -77,7 +74,7 @@ def review(
 @options.seed
 @options.choice("both maps", "before", "after", "aoi", "hidden")
 @port_option
-@browser_option
+@options.browser
 def review_change(output: Path, seed: int, port: int, browser: bool, **given: Any) -> None:
     """Check what is new and removed, with both dates side by side in the browser."""
     from dwellings.analysis.change import find_change

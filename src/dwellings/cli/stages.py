@@ -30,8 +30,9 @@ def prepare(project: "Project") -> None:
 @click.pass_obj
 def train(project: "Project", name: str) -> None:
     from dwellings.stages.train import train
+    from dwellings.tracking.live import LiveStudy
 
-    train(project, name)
+    train(project, name, LiveStudy(project).watch)
 
 
 @stage.command()
@@ -39,8 +40,9 @@ def train(project: "Project", name: str) -> None:
 @click.pass_obj
 def finetune(project: "Project", name: str) -> None:
     from dwellings.stages.finetune import finetune
+    from dwellings.tracking.live import LiveStudy
 
-    finetune(project, name)
+    finetune(project, name, LiveStudy(project).watch)
 
 
 @stage.command()

@@ -153,7 +153,9 @@ def image_at(
 
 
 def find_scenes(data: Path) -> list[Scene]:
-    return [Scene(folder) for folder in sorted(data.glob("[!.]*")) if folder.is_dir()]
+    """A folder with a model's card is a base to start from."""
+    folders = (folder for folder in sorted(data.glob("[!.]*")) if folder.is_dir())
+    return [Scene(folder) for folder in folders if not (folder / "card.json").exists()]
 
 
 def description_file(folder: Path) -> Path | None:

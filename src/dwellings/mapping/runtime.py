@@ -29,7 +29,8 @@ def load_runtime(
     has_no_gpu = device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
     if card.kind.has_graph and has_no_gpu:
         return GraphRuntime(folder, card.kind, precision, cores)
-    from dwellings.mapping.torch_runtime import TorchRuntime, choose_device
+    from dwellings.mapping.torch_runtime import TorchRuntime
+    from dwellings.models.device import choose_device
 
     device = choose_device(device)
     if card.kind.has_graph and device == "cpu":

@@ -6,18 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dwellings.errors import DwellingsError
 from dwellings.mapping.windows import MOST_STREAMS
 from dwellings.models.card import WEIGHTS, Card, Precision
-from dwellings.models.device import best_device, has_fast_bf16
+from dwellings.models.device import has_fast_bf16
 from dwellings.models.kind import Output, Thresholds
 from dwellings.models.weights_file import load_weights
-
-
-def choose_device(device: str) -> str:
-    if device == "cuda" and best_device() != "cuda":
-        raise DwellingsError("torch finds no CUDA device. Use --device cpu.")
-    return best_device() if device == "auto" else device
 
 
 class TorchRuntime:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+UNKNOWN = -1  # in a map of dwelling ids: no label may be used here. Open ground is 0.
+
 
 class Use(IntEnum):
     """What a training may do with a pixel."""

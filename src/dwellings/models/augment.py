@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dwellings.models.network import UNKNOWN
+from dwellings.models.arrays import UNKNOWN
 
 SCALE = 1.35  # patches grow or shrink by up to this factor
 COARSER_SHARE, COARSEST = 0.35, 2.0  # of patches, as if from a sensor with larger pixels

@@ -1,5 +1,6 @@
 """The model folder: weights, the exported graph where there is one, and a JSON card."""
 
+import shutil
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,6 +27,7 @@ class Source(Schema):
     labels: str
     percent: float = 100
     cells: tuple[int, ...] | None = None  # rows of the training cells, in place of a random share
+    as_points: bool = False  # only the middles of the labels
 
 
 class Dataset(Source):
@@ -54,6 +56,7 @@ class Card(Schema):
     split: dict[str, Any]
     seed: int
     steps: int
+    converged: bool = False  # it stopped because validation no longer gained
     base: "Card | None" = None  # the model that this one was fine-tuned from
     commit: str | None = None
 
@@ -87,7 +90,12 @@ class Card(Schema):
     @property
     def datasets(self) -> list[Dataset]:
         """Everything learned from, the bases' too."""
-        return self.trained_on + (self.base.datasets if self.base else [])
+        return [dataset for card in self.lineage for dataset in card.trained_on]
+
+    @property
+    def lineage(self) -> list["Card"]:
+        """Itself, its base, and so on."""
+        return [self, *(self.base.lineage if self.base else [])]
 
 
 def read_card(folder: Path) -> Card:
@@ -112,3 +120,11 @@ def _migrated(document: dict[str, Any]) -> dict[str, Any]:
 
 def write_card(folder: Path, card: Card) -> None:
     write_json(folder / CARD, card.model_dump(mode="json"))
+
+
+def copy_model(folder: Path, to: Path) -> None:
+    """The model's own files, and no others."""
+    to.mkdir(exist_ok=True)
+    for name in MODEL_FILES:
+        if (folder / name).exists():
+            shutil.copyfile(folder / name, to / name)

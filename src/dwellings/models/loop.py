@@ -8,9 +8,10 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,19 +19,22 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
-from tqdm import tqdm
 
 from dwellings.errors import DwellingsError
+from dwellings.models.apart import call_apart
 from dwellings.models.arrays import SceneArrays, Use
 from dwellings.models.augment import augment
-from dwellings.models.device import best_device, has_fast_bf16
+from dwellings.models.device import has_fast_bf16
+from dwellings.models.length import Length
 from dwellings.models.network import Network
 from dwellings.models.patches import Batch, Patches
+from dwellings.models.progress import Progress
 from dwellings.models.recipe import Recipe
+from dwellings.storage.files import write_json
 from dwellings.storage.writer import atomic
 
-CURVE_POINTS = 10
-VALIDATION_BATCHES = 2
+CURVE_POINTS, MOST_STEPS_A_POINT = 10, 200  # of a training of fixed length
+VALIDATION_BATCHES, BATCHES_TO_STOP_BY = 2, 8
 CHECKPOINT_SECONDS = 20
 
 
@@ -42,35 +46,53 @@ class FitOptions:
     seed: int = 0
     finetune: bool = False
     minutes: float | None = None  # train for this long, in place of the recipe's length
+    device: str = "cpu"
     devices: int = 1  # processes that share the work
     title: str = "training"
 
+    @property
+    def growing_curves(self) -> Path:
+        """For whoever follows the training, from any process."""
+        return self.checkpoint.with_suffix(".json")
 
-def fit(network: Network, options: FitOptions) -> list[dict[str, float]]:
-    """Train the network in place, and return its loss curves."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    device = best_device()
-    module = TrainingModule(network.to(memory_format=torch.channels_last).train(), options)
-    if module.progress < 1:
-        trainer = Trainer(
-            accelerator=device,
-            devices=options.devices,
-            strategy="ddp_spawn" if options.devices > 1 else "auto",
-            plugins=[LightningEnvironment()],
-            precision="bf16-mixed" if has_fast_bf16(device) else "32-true",
-            benchmark=True,
-            max_epochs=1,
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
-        with warnings.catch_warnings(action="ignore"):  # advice on workers and loggers
-            trainer.fit(module)
-    # Read back, because with several devices other processes did the training.
+
+class Fitted(NamedTuple):
+    curves: list[dict[str, float]]
+    converged: bool  # it stopped because validation no longer gained
+
+
+def fit(network: Network, options: FitOptions) -> Fitted:
+    """Train the network in place."""
+    if options.devices > 1:
+        call_apart(partial(_train, network, options), options.title)
+    else:
+        _train(network, options)
+    # Read back, because other processes may have done the training.
     finished = torch.load(options.checkpoint, map_location="cpu", weights_only=True)
-    network.cpu().eval().load_state_dict(finished["network"])
-    return finished["curves"]
+    network.to("cpu", memory_format=torch.channels_last).eval().load_state_dict(finished["network"])
+    return Fitted(finished["curves"], finished["converged"])
+
+
+def _train(network: Network, options: FitOptions) -> None:
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    module = TrainingModule(network.to(memory_format=torch.channels_last).train(), options)
+    if module.progress >= 1:
+        return
+    trainer = Trainer(
+        accelerator=options.device,
+        devices=options.devices,
+        # Some encoders keep blocks beyond the last stage that the decoder reads.
+        strategy="ddp_spawn_find_unused_parameters_true" if options.devices > 1 else "auto",
+        plugins=[LightningEnvironment()],
+        precision="bf16-mixed" if has_fast_bf16(options.device) else "32-true",
+        max_epochs=1,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    with warnings.catch_warnings(action="ignore"):  # advice on workers and loggers
+        trainer.fit(module)
 
 
 class Stream(IterableDataset):
@@ -92,10 +114,11 @@ class TrainingModule(LightningModule):
         self.network, self.options, self.recipe = network, options, options.recipe
         self.patches = Patches(options.scenes, self.recipe, options.seed, Use.TRAINING)
         self.held_out = Patches(options.scenes, self.recipe, options.seed, Use.VALIDATION)
-        epochs = self.recipe.finetune_epochs if options.finetune else self.recipe.epochs
-        steps = self.recipe.finetune_steps if options.finetune else self.recipe.steps
-        batches = epochs * self.patches.batches_per_epoch if epochs else steps
-        self.steps = math.ceil(batches / options.devices)
+        self.length = Length.of(
+            self.recipe, options.finetune, self.patches.batches_per_epoch, options.devices
+        )
+        if options.minutes:
+            self.length = self.length._replace(patience=None)
         self.step, self.seconds, self.progress = 0, 0.0, 0.0
         self.curves: list[dict[str, float]] = []
         self.recent: list[Tensor] = []
@@ -104,7 +127,8 @@ class TrainingModule(LightningModule):
             self.resumed = torch.load(options.checkpoint, map_location="cpu", weights_only=True)
             network.load_state_dict(self.resumed["network"])
             self.step, self.seconds, self.progress = self.resumed["position"]
-            self.curves = self.resumed["curves"]
+            self.curves, self.recent = self.resumed["curves"], self.resumed["recent"]
+        self.plateau = self.length.plateau(self.curves)
 
     def train_dataloader(self) -> DataLoader:
         on_gpu = self.device.type == "cuda"
@@ -120,19 +144,16 @@ class TrainingModule(LightningModule):
 
     def on_train_start(self) -> None:
         self.loss = self.network.loss
-        if self.recipe.compile and self.network.can_compile and self.device.type == "cuda":
+        torch.backends.cudnn.benchmark = self.network.has_fixed_shapes
+        if self.recipe.compile and self.network.has_fixed_shapes and self.device.type == "cuda":
             self.loss = torch.compile(self.loss, mode="reduce-overhead")
+        self.recent = [loss.to(self.device) for loss in self.recent]
         self.started = time.monotonic() - self.seconds
         self.saved_at = self.seconds
-        if self.step and self.trainer.is_global_zero:
-            tqdm.write(f"{self.options.title}: resuming at step {self.step}")
-        self.bar = tqdm(
-            desc=self.options.title,
-            total=1,
-            bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
-            leave=False,
-            disable=None if self.trainer.is_global_zero else True,
-        )
+        if self.trainer.is_global_zero:
+            if self.step:
+                print(f"{self.options.title}: resuming at step {self.step}", flush=True)
+            self.display = Progress(self.options.title, self.seconds)
 
     def training_step(self, batch: tuple[Tensor, Tensor], _index: int) -> Tensor:
         # Seeded by the step, so that a resumed training equals one that never stopped.
@@ -157,27 +178,44 @@ class TrainingModule(LightningModule):
     def on_train_batch_end(self, *_: Any) -> None:
         self.step += 1
         self.seconds = time.monotonic() - self.started
-        self.progress = self.step / self.steps
+        self.progress = self.length.progress(self.step, self.plateau)
         if self.options.minutes:
             self.progress = self.trainer.strategy.broadcast(
                 self.seconds / 60 / self.options.minutes
             )
         self.trainer.should_stop = self.progress >= 1
-        if self.progress * CURVE_POINTS >= len(self.curves) + 1 or self.progress >= 1:
+        if self.progress >= 1 or self._is_point_due():
             self._record_losses()
-        self.bar.update(min(self.progress, 1) - self.bar.n)
-        is_due = self.progress >= 1 or self.seconds - self.saved_at > CHECKPOINT_SECONDS
-        if is_due and self.trainer.is_global_zero:
-            self._save()
+        if self.trainer.is_global_zero:
+            self._show_progress()
+            if self.progress >= 1 or self.seconds - self.saved_at > CHECKPOINT_SECONDS:
+                self._save()
 
     def on_train_end(self) -> None:
-        self.bar.close()
+        torch.backends.cudnn.benchmark = False  # windows to map come in many shapes
+        if self.trainer.is_global_zero:
+            self.display.close()
+
+    def _is_point_due(self) -> bool:
+        if self.length.patience:
+            return self.length.is_check(self.step)
+        is_behind = self.progress * CURVE_POINTS >= len(self.curves) + 1
+        return is_behind or len(self.recent) >= MOST_STEPS_A_POINT
+
+    def _show_progress(self) -> None:
+        is_open = bool(self.length.patience) and not self.plateau
+        steps = self.length.steps(self.plateau or (self.step if is_open else None))
+        left = (max(steps, self.length.fewest_steps) - self.step) * self.seconds / self.step
+        if self.options.minutes:
+            left = 60 * self.options.minutes - self.seconds
+        loss = self.curves[-1]["training_loss"] if self.curves else self.recent[0].item()
+        self.display.show(self.step, self.seconds, max(left, 0), is_open, loss)
 
     def _set_learning_rates(self) -> None:
         groups = self.trainer.optimizers[0].param_groups
         recipe, finetune = self.recipe, self.options.finetune
         shares = self.network.schedule(self.step, self.progress, finetune)
-        rate = recipe.finetune_learning_rate if finetune else recipe.learning_rate
+        rate = recipe.setting("learning_rate", finetune)
         for group, share in zip(groups, np.broadcast_to(shares, len(groups)).tolist(), strict=True):
             group["lr"] = rate * (share * group.get("lr_scale", 1))
 
@@ -187,16 +225,22 @@ class TrainingModule(LightningModule):
         self.recent.clear()
         if not math.isfinite(loss):
             raise self._diverged()
+        most = BATCHES_TO_STOP_BY if self.length.patience else VALIDATION_BATCHES
+        batches = min(most, self.held_out.batches_per_epoch)
         # Short trainings would spend more on this curve than on learning.
-        batches = min(VALIDATION_BATCHES, self.held_out.batches_per_epoch)
-        if batches and (self.steps >= 100 or self.progress >= 1):
+        is_long = self.length.patience or self.length.most_steps >= 100
+        if batches and (is_long or self.progress >= 1):
             self.network.freeze_statistics()
+            torch.manual_seed(self.options.seed)  # a detector samples its regions
             with torch.no_grad(), self.trainer.precision_plugin.forward_context():
                 losses = [self._validation_loss(number) for number in range(batches)]
             point["validation_loss"] = sum(losses) / batches
             self.network.train()
-        self.curves.append(point)
-        self.bar.set_postfix(loss=f"{point['training_loss']:.3f}", refresh=False)
+        # All processes must stop at one step, so all take the first one's losses.
+        self.curves.append(self.trainer.strategy.broadcast(point | {"time": round(time.time(), 3)}))
+        self.plateau = self.plateau or self.length.plateau(self.curves)
+        if self.trainer.is_global_zero:
+            write_json(self.options.growing_curves, self.curves)
 
     def _validation_loss(self, number: int) -> float:
         batch = (torch.from_numpy(array).to(self.device) for array in self.held_out.batch(number))
@@ -212,6 +256,8 @@ class TrainingModule(LightningModule):
             "optimiser": self.trainer.optimizers[0].state_dict() if self.progress < 1 else {},
             "position": (self.step, self.seconds, self.progress),
             "curves": self.curves,
+            "recent": self.recent,
+            "converged": self.plateau is not None,
         }
         content = io.BytesIO()  # written by Python, so that a full disk is an OSError
         torch.save(state, content)

@@ -8,18 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from dwellings.models.classes import class_of
-from dwellings.models.recipe import Recipe
+from dwellings.models.recipe import COOL_DOWN, WARM_UP, Recipe
 
-UNKNOWN = -1  # in a map of dwelling ids: no label may be used here. Open ground is 0.
 WEIGHT_DECAY = 0.05
-WARM_UP, COOL_DOWN = 0.05, 0.7  # shares of the training
 CLASS_HEAD = "class_head."  # how the names of the layers that tell classes apart start
 
 
 class Network(nn.Module):
     recipe: Recipe
     max_gradient_norm: float | None = None
-    can_compile = False
+    has_fixed_shapes = False  # only then do cuDNN's search and CUDA graphs pay
 
     def loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
         """`pixels` is (N, RGB, H, W) from 0 to 255, and `ids` is (N, H, W)."""

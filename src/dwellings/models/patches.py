@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dwellings.errors import DwellingsError
-from dwellings.models.arrays import SceneArrays, Use
-from dwellings.models.network import UNKNOWN
+from dwellings.models.arrays import UNKNOWN, SceneArrays, Use
 from dwellings.models.recipe import Recipe
 from dwellings.models.shelters import paint_shelters
 

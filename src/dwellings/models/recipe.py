@@ -1,9 +1,10 @@
 """What every kind's recipe says of how its network is built and trained."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 Start = Literal["scratch", "imagenet", "coco"]
+WARM_UP, COOL_DOWN = 0.05, 0.7  # shares of the schedule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +25,11 @@ class Recipe:
     batch: int = 8
     epochs: int | None = None  # passes over the patch grid; if set, `steps` is not used
     steps: int = 6000
+    patience: int | None = None  # steps without a gain on validation ground, to stop sooner
     learning_rate: float = 2e-3
     finetune_epochs: int | None = None
     finetune_steps: int = 300
+    finetune_patience: int | None = None
     finetune_learning_rate: float = 1e-3
     compile: bool = False  # torch.compile with CUDA graphs; only on a GPU
 
@@ -41,6 +44,11 @@ class Recipe:
                 raise ValueError(f"{field.name} must be above 0")
         if self.patch_px % 32:
             raise ValueError("patch_px must be a multiple of 32")
+        if self.follows_paper and (self.patience or self.finetune_patience):
+            raise ValueError("a paper's recipe has a fixed length, and takes no patience")
+
+    def setting(self, name: str, finetune: bool) -> Any:
+        return getattr(self, f"finetune_{name}" if finetune else name)
 
     @property
     def architecture(self) -> str:

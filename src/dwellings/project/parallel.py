@@ -5,7 +5,7 @@ import queue
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from dwellings.project.project import Project, finetuned
+from dwellings.project.project import Project
 from dwellings.project.tools import dvc, run
 from dwellings.storage.settings import read_settings
 from dwellings.study.stage_list import StageList, check_files_present, write_stage_list
@@ -24,9 +24,7 @@ def repro_in_parallel(project: Project, jobs: int | None) -> None:
         seats.put(seat | ({"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}))
 
     def study(training: str) -> None:
-        chain = [f"train@{training}", f"tune@{training}"]
-        if training in stages.finetunes:
-            chain += [f"finetune@{training}", f"tune@{finetuned(training)}"]
+        chain = stages.chain(training)
         seat = seats.get()
         try:
             run(project, "dvc", "--wait-for-lock", "repro", "--single-item", *chain, env=seat)

@@ -1,7 +1,7 @@
 """The schema of `params.yaml`."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
@@ -15,6 +15,8 @@ from dwellings.storage.settings import Schema
 
 Name = Annotated[str, AfterValidator(slug)]
 Percent = Annotated[int, Field(gt=0, lt=100)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+StrategyName = Literal["OCOS", "OCTS", "TCOS", "TCTS"]
 
 
 def _over_preset(kind: str) -> BeforeValidator:
@@ -31,9 +33,14 @@ def _over_preset(kind: str) -> BeforeValidator:
 
 class Gao(Schema):
     targets: list[Name] | None = None  # 'site-season'; None: all
+    strategies: list[StrategyName] | None = Field(default=None, min_length=1)  # None: all
+    base: str | None = None  # a model folder in data/, to start from
     finetune_pcts: list[Percent] = [10, 20, 30, 40, 50]  # noqa: RUF012
     noise_aware: bool = False  # further arms, beyond the paper
     suggest_pcts: list[Percent] = []  # noqa: RUF012
+    points_pcts: list[Annotated[int, Field(gt=0, le=100)]] = []  # noqa: RUF012
+    replay_pcts: list[Percent] = []  # noqa: RUF012
+    self_training_pcts: list[Percent] = []  # noqa: RUF012
 
 
 class Gella(Schema):
@@ -52,10 +59,11 @@ class Tune(Schema):
 class Promote(Schema):
     count_bias_margin: float = Field(default=0.02, ge=0)
     site_margin: float = Field(default=0.02, ge=0)
+    first_count_error: float = Field(default=0.25, ge=0)  # the most, for a first champion
 
 
 class Params(Schema):
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: list[Seed] = Field(default=[0], min_length=1)
     split: Split = Split()
     gao: Gao = Gao()
     gella: Gella = Gella()
@@ -63,6 +71,11 @@ class Params(Schema):
     maskrcnn: Annotated[MaskRcnnRecipe, _over_preset("maskrcnn")] = MaskRcnnRecipe()
     tune: Tune = Tune()
     promote: Promote = Promote()
+
+    @field_validator("seed", mode="before")
+    @classmethod
+    def _one_or_several(cls, seed: Any) -> Any:
+        return seed if isinstance(seed, list) else [seed]
 
     @field_validator("split")
     @classmethod

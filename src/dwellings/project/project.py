@@ -26,6 +26,7 @@ class Project:
         self.data = self.root / "data"
         self.stage_list = self.root / "study.yaml"
         self.prepared = self.root / "work" / "prepared"
+        self.planned_runs = self.prepared / "runs.json"
         self.trained = self.root / "work" / "trained"
         self.checkpoints = self.root / "work" / "checkpoints"
         self.results = self.root / "results"

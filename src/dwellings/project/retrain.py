@@ -5,16 +5,18 @@ from pathlib import Path
 
 from dwellings.outputs.destination import check_output
 from dwellings.project.project import Project
+from dwellings.project.sharing import pull_outputs, push, reproduce_shared
 from dwellings.project.start import init_project
 from dwellings.project.summary import SCORES_HEADING, review
-from dwellings.project.tools import dvc
+from dwellings.project.tools import dvc, run
 from dwellings.stages.register import register
+from dwellings.storage.settings import read_settings
 from dwellings.storage.writer import atomic
 from dwellings.study.promotion import promote
 from dwellings.study.results import read_results
-from dwellings.study.stage_list import check_files_present, write_stage_list
+from dwellings.study.stage_list import StageList, check_files_present, write_stage_list
 from dwellings.tracking.registry import CHALLENGER
-from dwellings.tracking.runs import log_runs
+from dwellings.tracking.runs import log_study
 from dwellings.tracking.store import Store
 
 MAIN = ("main", "refs/heads/main")
@@ -38,25 +40,30 @@ def _retrain(project: Project, base: str, is_main: bool) -> str:
     dvc(project, "pull", "data.dvc")  # in full, or not at all
     check_files_present(project)
     write_stage_list(project)
-    dvc(project, "pull", "--run-cache", "--allow-missing")
+    pull_outputs(project)
     try:
+        dvc(project, "repro", "--pull", "prepare")
+        stages = read_settings(project.stage_list, StageList)
+        for training in stages.trainings:
+            for stage in stages.chain(training):
+                reproduce_shared(project, stage)
         dvc(project, "repro", "--pull", "report")
     finally:  # what was trained is kept even if a later stage failed
-        dvc(project, "push", "--run-cache")
+        push(project)
     text = review(project, base)
     if is_main:
         register(project)
         return f"{text}\n### Promotion\n\n```text\n{promote(project, CHALLENGER, None)}\n```\n"
     store = Store(project.root)  # a branch shows its runs, but leaves the registry alone
     with store.session():
-        log_runs(store, project, read_results(project))
+        log_study(store, project, read_results(project), is_current=False)
     return text
 
 
 def _run_demo() -> str:
-    """Without a remote there are no data. Synthetic models are kept out of the team's registry."""
+    """Without a remote there are no data. Synthetic models are kept out of the team's MLflow."""
     with tempfile.TemporaryDirectory() as scratch:
         demo = Project(Path(scratch))
         init_project(demo.root, demo=True, profile=None)
-        dvc(demo, "repro", "report")
+        run(demo, "dvc", "repro", "report", env={"MLFLOW_TRACKING_URI": ""})
         return f"No DVC remote is configured, so the demo ran.\n\n{review(demo, None)}"

@@ -7,6 +7,7 @@ import sysconfig
 
 from dwellings.errors import DwellingsError
 from dwellings.project.project import Project
+from dwellings.storage.files import read_json
 
 
 def run(
@@ -30,4 +31,26 @@ def run(
 
 
 def dvc(project: Project, *arguments: str, capture: bool = False) -> str:
+    mend_dvc_lock(project)
     return run(project, "dvc", *arguments, capture=capture)
+
+
+def mend_dvc_lock(project: Project) -> None:
+    """A DVC that is killed while it writes its record of locks fails ever after."""
+    record = project.root / ".dvc" / "tmp" / "rwlock"
+
+    def is_broken() -> bool:
+        try:
+            read_json(record)
+        except FileNotFoundError:
+            return False
+        except ValueError:
+            return True
+        return False
+
+    if is_broken():
+        from dvc.lock import make_lock
+
+        with make_lock(f"{record}.lock", wait=True):  # a living DVC may be writing it
+            if is_broken():
+                record.unlink()

@@ -1,15 +1,17 @@
 """The study's charts, as PNG bytes."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from dwellings.reports.page import as_png
-from dwellings.study.results import Results
+from dwellings.study.results import Cell, Results
 
 COLOURS = {"OCOS": "#0072b2", "OCTS": "#e69f00", "TCOS": "#009e73", "TCTS": "#cc79a7"}
+TITLES = {"iou": "Pixel IoU", "object_f1": "Object F1"}
 
 
 def trials_chart(trials: Sequence[Mapping[str, Any]]) -> bytes:
@@ -31,24 +33,26 @@ def trials_chart(trials: Sequence[Mapping[str, Any]]) -> bytes:
     return as_png(figure)
 
 
-def shares_chart(results: Results, target: str) -> bytes:
-    figure = Figure((9.5, 3.4), layout="constrained")
-    titles = {"iou": "Pixel IoU", "object_f1": "Object F1"}
-    if not results.has_areas:
-        del titles["iou"]
-    panels = figure.subplots(1, len(titles), squeeze=False)[0]
-    for axes, (metric, title) in zip(panels, titles.items(), strict=True):
-        for strategy, colour in COLOURS.items():
-            cell = [run for run in results.gao if (run.target, run.strategy) == (target, strategy)]
-            if runs := [run for run in cell if run.labels == "obia"]:
-                shares, scores = (
-                    [run.manual_pct for run in runs],
-                    [run.test[metric] for run in runs],
-                )
-                axes.plot(shares, scores, "o-", color=colour, label=strategy, markersize=4)
-            for run in (run for run in cell if run.labels == "manual"):
-                axes.axhline(run.test[metric], color=colour, linestyle="--", linewidth=1)
-        axes.set(xlabel="Share of manual labels (%)", ylabel=title)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(*axes.get_legend_handles_labels(), frameon=False, loc="outside right center")
+def shares_chart(results: Results, target: str, metric: str) -> bytes:
+    """Small enough to read on a phone."""
+    figure = Figure((4.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    cells = [cell for cell in results.cells.values() if cell.strategy and cell.target == target]
+    lines: dict[tuple[str, str | None], list[Cell]] = {}
+    for cell in (cell for cell in cells if metric in cell.test):
+        if cell.labels == "obia":
+            lines.setdefault((str(cell.strategy), cell.arm), []).append(cell)
+        elif not cell.base:
+            colour = COLOURS[str(cell.strategy)]
+            axes.axhline(cell.test[metric], color=colour, linestyle="--", linewidth=1)
+    marks = cycle("^sDvP")
+    for (strategy, arm), line in lines.items():
+        shares, scores = [cell.manual_pct for cell in line], [cell.test[metric] for cell in line]
+        style, colour = (f"{next(marks)}:", "#333333") if arm else ("o-", COLOURS[strategy])
+        axes.plot(shares, scores, style, color=colour, label=arm or strategy, markersize=4)
+    axes.set(xlabel="Share of manual labels (%)", ylabel=TITLES[metric])
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(
+        frameon=False, loc="outside upper center", ncols=4, columnspacing=1, handlelength=1.5
+    )
     return as_png(figure)

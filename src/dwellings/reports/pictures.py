@@ -1,5 +1,7 @@
 """Imagery with polygons drawn over it."""
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 import shapely
@@ -9,7 +11,7 @@ from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, is_point
 
 SUBPIXEL_BITS = 4
-POINT_PX = 3
+POINT_PX, KEY_PX = 3, 26
 UNOBSERVED_COLOUR = "#8d99a6"
 
 
@@ -34,6 +36,14 @@ class Picture:
     def tint(self, where: np.ndarray, colour: str, strength: float = 1) -> None:
         rgb = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8)
         self.pixels[where] = self.pixels[where] * (1 - strength) + rgb * strength
+
+    def keyed(self, colours: Mapping[str, str]) -> "Picture":
+        """With a strip below, which names each colour in that colour."""
+        strip = np.full((KEY_PX, *self.pixels.shape[1:]), 30, np.uint8)
+        for place, (name, colour) in enumerate(colours.items()):
+            corner, rgb = (8 + 100 * place, KEY_PX - 8), tuple(bytes.fromhex(colour[1:]))
+            cv2.putText(strip, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.6, rgb, 1, cv2.LINE_AA)
+        return Picture(self.grid, np.concatenate([self.pixels, strip]))
 
     def encode(self, suffix: str = ".jpg") -> bytes:
         return cv2.imencode(suffix, self.pixels[..., ::-1])[1].tobytes()

@@ -1,10 +1,12 @@
 """The papers' tables, filled with this study's runs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from dwellings.reports.page import Table
+from dwellings.scoring.metrics import Interval
 from dwellings.study.comparisons import format_gain, over_base, over_first_model, over_manual
-from dwellings.study.results import Results, ScoredRun
+from dwellings.study.results import Cell, Results
 from dwellings.study.runs import Design
 
 GAO_TABLES = {
@@ -30,7 +32,7 @@ OBJECT_COLUMNS = {
 }
 
 
-def column_of(run: ScoredRun) -> str:
+def column_of(run: Cell) -> str:
     share = f"{run.finetune_pct}%" if run.finetune_pct else ""
     labels = {"obia": "OBIA", "manual": "Manual"}[run.labels]
     return f"{share} {run.arm or ''}".strip().capitalize() or labels
@@ -38,7 +40,7 @@ def column_of(run: ScoredRun) -> str:
 
 def gao_table(results: Results, metric: str) -> Table:
     cells: dict[tuple[str, str | None], dict[str, float]] = {}
-    for run in (run for run in results.runs if run.strategy and metric in run.test):
+    for run in (run for run in results.cells.values() if run.strategy and metric in run.test):
         row = cells.setdefault((run.target, run.strategy), {})
         row[column_of(run)] = run.test[metric]
     columns = list(dict.fromkeys(column for row in cells.values() for column in row))
@@ -48,10 +50,10 @@ def gao_table(results: Results, metric: str) -> Table:
 
 def gao_differences(results: Results) -> Table:
     rows = []
-    for run in (run for run in results.runs if run.strategy):
+    for run in (run for run in results.cells.values() if run.strategy):
         gains = [over_manual(results, [run], metric) for metric in ("iou", "object_f1")]
         if all(gains):
-            iou, objects = map(format_gain, filter(None, gains))
+            iou, objects = gains
             cell = [run.target, run.strategy, column_of(run), run.dwellings]
             rows.append([*cell, iou if "iou" in run.test else None, objects])
     header = ["Target", "Strategy", "Labels", "Dwellings used", "Pixel IoU", "Object F1"]
@@ -67,7 +69,7 @@ def gella_tables(results: Results) -> list[Table]:
     starts = [run for run in runs if run.source in compared]
     starts.sort(key=lambda run: run.target)
 
-    def design(wanted: Design) -> list[ScoredRun]:
+    def design(wanted: Design) -> list[Cell]:
         return [run for run in runs if run.design is wanted and run.start == main]
 
     tables = [
@@ -96,7 +98,7 @@ def _runs_table(
     results: Results,
     name: str,
     title: str,
-    runs: list[ScoredRun],
+    runs: list[Cell],
     columns: dict[str, str] = OBJECT_COLUMNS,
 ) -> Table:
     rows = []
@@ -105,11 +107,11 @@ def _runs_table(
         change = over_first_model(results, run, "quality")
         rows.append(
             [
-                str(run.source).replace(" + ", " +\n"),
+                run.source,
                 run.start,
                 run.target,
                 *values,
-                change and format_gain(change),
+                change,
             ]
         )
     header = [
@@ -126,12 +128,10 @@ def _finetune_table(results: Results) -> Table:
     rows = []
     for run in results.gella:
         if run.base:
-            base = results.named(run.base)
+            base = results.cells[run.base]
             row: list[Any] = [run.source, run.target, run.dwellings]
             for metric in ("tile_mean_iou", "quality"):
-                change = (
-                    format_gain(over_base(results, run, metric)) if metric in run.test else None
-                )
+                change = over_base(results, run, metric) if metric in run.test else None
                 row += [base.test.get(metric), run.test.get(metric), change]
             rows.append(row)
     header = ["Trained on", "Fine-tuned and tested on", "Dwellings used"]
@@ -151,8 +151,27 @@ def all_runs(results: Results) -> Table:
             run.name,
             *map(run.tags.get, tags),
             run.dwellings,
+            run.cut_short,
             *(run.test.get(name) for name in metrics),
         ]
         for run in results.runs
     ]
-    return Table("runs", "Every run", ["run", *tags, "dwellings_used", *metrics], rows)
+    return Table("runs", "Every run", ["run", *tags, "dwellings_used", "cut_short", *metrics], rows)
+
+
+def in_words(table: Table) -> Table:
+    rows = [[format_gain(x) if isinstance(x, Interval) else x for x in row] for row in table.rows]
+    return table._replace(rows=rows)
+
+
+def in_numbers(table: Table) -> Table:
+    """With three columns for each that holds intervals."""
+    columns: list[Sequence[Any]] = []
+    for name, *cells in zip(table.header, *table.rows, strict=True):
+        if any(isinstance(cell, Interval) for cell in cells):
+            names = (name, f"{name}, low", f"{name}, high")
+            columns += zip(names, *(cell or (None,) * 3 for cell in cells), strict=True)
+        else:
+            columns.append((name, *cells))
+    header, *rows = map(list, zip(*columns, strict=True))
+    return table._replace(header=header, rows=rows)

@@ -52,7 +52,12 @@ class Learner:
     def learn(self, taught: Marks) -> None:
         before, model = self.map, self._workspace.next_model
         self.background.announce("Learning", 60 * self._minutes + OVERHEAD_S)
-        options = [f"--labels={LABEL_SET}", f"--classes={CLASS}", f"--trials={TRIALS}"]
+        options = [
+            f"--labels={LABEL_SET}",
+            f"--classes={CLASS}",
+            f"--trials={TRIALS}",
+            "--no-track",
+        ]
         options += [f"--minutes={self._minutes}", f"--validation={self.ground.split.validation}"]
         options += [f"--from={self.model.folder}"] if self.model else []
         self.background.run("train", self._scene, *options, f"--output={model}")

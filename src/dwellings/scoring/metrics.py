@@ -67,22 +67,32 @@ def objective(values: Mapping[str, float]) -> float:
 def interval(tallies: np.ndarray, metric: str, baseline: np.ndarray | None = None) -> Interval:
     """A metric or, paired tile by tile, its gain over a baseline on the same tiles.
 
-    Tiles are resampled. The spread is widened by Student's t, as there are often few.
+    Tiles are resampled. Tallies with a first axis of seeds give the seeds' mean, and their spread
+    is added. The whole is widened by Student's t, as there are often few of either.
     """
     from scipy.special import stdtrit
 
-    def measure(weights: np.ndarray) -> Any:
-        value = _weighted_scores(tallies, weights)[metric]
-        return value if baseline is None else value - _weighted_scores(baseline, weights)[metric]
+    def by_seed(side: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        seeds = side.reshape(-1, *side.shape[-2:])
+        return np.array([_weighted_scores(each, weights)[metric] for each in seeds])
 
-    count = len(tallies)
-    estimate = float(measure(np.ones(count)))
-    settled = int(np.count_nonzero(tallies[:, COLUMNS.index("reference")]))
+    def measure(weights: np.ndarray) -> np.ndarray:
+        return by_seed(tallies, weights) - (0 if baseline is None else by_seed(baseline, weights))
+
+    count = tallies.shape[-2]
+    estimates = measure(np.ones(count))
+    estimate, seeds = float(estimates.mean()), len(estimates)
+    references = tallies[..., COLUMNS.index("reference")].reshape(seeds, count)
+    settled = int(np.count_nonzero(references[0]))
     if settled < FEWEST_TILES:
         return Interval(estimate, None, None)
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    spread = measure(weights).std() * (settled / (settled - 1)) ** 0.5
-    half = float(stdtrit(settled - 1, 0.975) * spread)
+    variance, freedom = measure(weights).mean(axis=0).var() * settled / (settled - 1), settled - 1
+    if seeds > 1 and (of_seeds := estimates.var(ddof=1) / seeds):
+        # Welch and Satterthwaite's degrees of freedom
+        freedom = (variance + of_seeds) ** 2 / (variance**2 / freedom + of_seeds**2 / (seeds - 1))
+        variance += of_seeds
+    half = float(stdtrit(freedom, 0.975) * variance**0.5)
     return Interval(estimate, estimate - half, estimate + half)
 
 

@@ -4,9 +4,12 @@ Later stages depend on those files, not on `data/`, so a change reruns only what
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
 from dwellings.errors import DwellingsError
 from dwellings.geodata.ground import Role
+from dwellings.mapping.mapper import Model
 from dwellings.models.kinds import preset
 from dwellings.project.project import Project
 from dwellings.storage.files import write_json
@@ -16,22 +19,22 @@ from dwellings.study.stage_list import current_plan
 from dwellings.training.job import Job
 from dwellings.training.prepare import NothingToLearnError, Preparer
 
-RUNS = "runs.json"
-
 
 def prepare(project: Project) -> None:
     plan = current_plan(project)
     _check_held_out(project, plan)
     scenes = list(project.scenes.values())
     with atomic(project.prepared) as draft:
-        preparer = Preparer(scenes, project.ground, project.params.seed, draft)
         models = set()
+
+        @cache
+        def preparer_for(seed: int, base: str | None) -> Preparer:
+            start = Model(project.data / base) if base else None
+            return Preparer(scenes, project.ground, seed, draft, start)
+
         for training in plan.trainings:
-            # Without the settings of its fine-tunes, so that a change to these does not retrain it.
-            stock = preset(training.recipe.kind, training.recipe.recipe)
-            job = preparer.job(
-                training.model, training.recipe.with_finetuning_of(stock), training.sources
-            )
+            preparer = preparer_for(training.seed, training.base)
+            job = _first_job(preparer, training)
             groups: dict[str, Sequence[Job]] = {training.name: [job]}
             if training.finetunes:
                 groups[training.finetuned_group] = _finetunes(
@@ -42,7 +45,7 @@ def prepare(project: Project) -> None:
                 write_json(file, [each.model_dump(mode="json") for each in jobs])
                 models |= {each.name for each in jobs}
         runs = [run.model_dump() for run in plan.runs if run.model in models]
-        write_json(draft / RUNS, {"runs": runs, "left_out": plan.left_out})
+        write_json(draft / project.planned_runs.name, {"runs": runs, "left_out": plan.left_out})
     print(f"{len(models)} models to train and {len(runs)} runs to score.", *plan.left_out, sep="\n")
 
 
@@ -58,12 +61,27 @@ def _check_held_out(project: Project, plan: Plan) -> None:
             )
 
 
+def _first_job(preparer: Preparer, training: Training) -> Job:
+    # Without the settings of its fine-tunes, so that a change to these does not retrain it.
+    recipe = training.recipe.with_finetuning_of(
+        preset(training.recipe.kind, training.recipe.recipe)
+    )
+    if not preparer.base:
+        return preparer.job(training.model, recipe, training.sources)
+    # It is itself a fine-tune, though at the full length.
+    lengths = {f"finetune_{key}": getattr(recipe, key) for key in ("epochs", "steps", "patience")}
+    recipe = replace(training.recipe, **lengths)
+    start = {"start": training.base, "start_hash": preparer.base.card.weights_hash}
+    return preparer.job(training.model, recipe, training.sources).model_copy(update=start)
+
+
 def _finetunes(preparer: Preparer, training: Training, base: Job, left_out: list[str]) -> list[Job]:
     jobs, recipe = [], base.recipe.with_finetuning_of(training.recipe).for_finetuning()
-    for name, sources in training.finetunes.items():
+    for name, finetune in training.finetunes.items():
+        how = finetune._asdict()
         try:
-            job = preparer.job(f"{training.finetuned_group}/{name}", recipe, sources)
-            jobs.append(job.model_copy(update={"suggest_pct": training.suggest_pcts.get(name)}))
+            job = preparer.job(f"{training.finetuned_group}/{name}", recipe, how.pop("sources"))
+            jobs.append(job.model_copy(update=how))
         except NothingToLearnError:
             left_out.append(f"{training.name} is not fine-tuned on {name}: no dwelling lies there.")
     return jobs

@@ -2,13 +2,15 @@
 
 from dwellings.project.project import Project
 from dwellings.storage.files import write_json
-from dwellings.training.fit import fit_job
+from dwellings.training.fit import Watch, fit_job
 from dwellings.training.job import read_jobs
 
 
-def train(project: Project, name: str) -> None:
+def train(project: Project, name: str, watch: Watch) -> None:
     (job,) = read_jobs(project.jobs_file(name))
+    base = project.data / job.start if job.start else None
     # The finished checkpoint stays. DVC deletes a stage's outputs before it runs again, so it is
     # what saves a training if DVC is killed, or the disk fills, just after it.
-    fit_job(job, project.prepared, project.trained / job.name, project.checkpoints)
+    output = project.trained / job.name
+    fit_job(job, project.prepared, output, project.checkpoints, base=base, watch=watch)
     write_json(project.trained / name / "models.json", [job.name])

@@ -1,28 +1,32 @@
-"""Differences between runs, each with an interval that is paired by test block."""
+"""Differences between runs, each with an interval that is paired by test block and seed."""
 
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
 from dwellings.scoring.metrics import Interval, interval
-from dwellings.study.results import Results, ScoredRun
+from dwellings.study.results import Cell, Results
 
-Runs = Sequence[ScoredRun]
+Runs = Sequence[Cell]
 
 
 def gain(runs: Runs, over: Runs, metric: str) -> Interval:
     """The pooled metric of `runs` less that of `over`."""
-    blocks = sorted({block for run in (*runs, *over) for block in run.blocks})
+    cells = (*runs, *over)
+    blocks = sorted({block for cell in cells for block in cell.blocks})
+    shared = set.intersection(*({run.seed for run in cell.seeds} for cell in cells))
 
     def tallies(side: Runs) -> np.ndarray:
         none = np.zeros_like(next(iter(side[0].blocks.values())))
-        return np.sum([[run.blocks.get(block, none) for block in blocks] for run in side], axis=0)
+        repeats = ([run for run in cell.seeds if run.seed in shared] or [cell] for cell in side)
+        rows = [[[run.blocks.get(b, none) for b in blocks] for run in each] for each in repeats]
+        return np.array(rows).sum(axis=0)
 
     return interval(tallies(runs), metric, baseline=tallies(over))
 
 
 def paired_gain(
-    runs: Runs, others: Runs, metric: str, key: Callable[[ScoredRun], Hashable]
+    runs: Runs, others: Runs, metric: str, key: Callable[[Cell], Hashable]
 ) -> Interval | None:
     """Pooled over the runs for which one of the others has the same key. None if none has."""
     partners = {key(run): run for run in reversed(others)}
@@ -36,13 +40,13 @@ def over_manual(results: Results, runs: Runs, metric: str) -> Interval | None:
     return paired_gain(runs, manual, metric, lambda run: (run.target, run.strategy))
 
 
-def over_first_model(results: Results, run: ScoredRun, metric: str) -> Interval | None:
+def over_first_model(results: Results, run: Cell, metric: str) -> Interval | None:
     """Over the model of the site's first date and the main start, on the same target."""
     return paired_gain([run], results.gella, metric, lambda each: each.target)
 
 
-def over_base(results: Results, run: ScoredRun, metric: str) -> Interval:
-    return gain([run], [results.named(str(run.base))], metric)
+def over_base(results: Results, run: Cell, metric: str) -> Interval:
+    return gain([run], [results.cells[str(run.base)]], metric)
 
 
 def format_gain(difference: Interval) -> str:

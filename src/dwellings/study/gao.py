@@ -1,12 +1,15 @@
 """Gao's experiment: four ways to mix camps and seasons, two label sets, and fine-tuning."""
 
 from dataclasses import replace
+from typing import Any
 
 from dwellings.errors import DwellingsError
 from dwellings.geodata.scene import Scene
+from dwellings.models.card import Source
 from dwellings.project.project import Project
+from dwellings.study.base import unet_recipe
 from dwellings.study.plan import Plan, Training, sources_of
-from dwellings.study.runs import Run, Strategy
+from dwellings.study.runs import Arm, Run, Strategy
 
 
 def target_of(scene: Scene) -> str:
@@ -30,8 +33,8 @@ def plan_gao(plan: Plan, project: Project) -> None:
 
 def _plan_target(plan: Plan, project: Project, scenes: list[Scene], labels: str) -> None:
     target, site, season = target_of(scenes[0]), scenes[0].site, scenes[0].about.season
-    planned = []
-    for strategy in Strategy:
+    planned, settings, recipe = [], project.params.gao, unet_recipe(project)
+    for strategy in (each for each in Strategy if each in (settings.strategies or Strategy)):
         one_site, one_season = not strategy.mixes_sites, not strategy.mixes_seasons
         mixed = [
             scene
@@ -45,39 +48,54 @@ def _plan_target(plan: Plan, project: Project, scenes: list[Scene], labels: str)
         planned.append(sources)
         words = ("unet", labels, strategy, one_site and site, one_season and season)
         name = "_".join(word for word in words if isinstance(word, str))
-        training = plan.training(name, project.params.unet, sources)
+        training = plan.training(name, recipe, sources, settings.base)
         cell = {"kind": "unet", "strategy": strategy, "labels": labels, "target": target}
         run = plan.score(f"{target} {strategy} {labels}", training.model, scenes, None, **cell)
         if labels != project.reference:
             _plan_finetunes(plan, project, training, run, scenes)
         if labels == "obia" and len(planned) == 1:
-            _plan_further_arms(plan, project, training, run, scenes)
+            _plan_further_arms(plan, project, training, run, scenes, name)
 
 
 def _plan_finetunes(
     plan: Plan, project: Project, training: Training, base: Run, scenes: list[Scene]
 ) -> None:
-    for percent in sorted(set(project.params.gao.finetune_pcts)):
+    settings = project.params.gao
+    # The arms that label the other ground start from the plain fine-tune of their share.
+    shares = {*settings.finetune_pcts, *settings.replay_pcts, *settings.self_training_pcts}
+    for percent in sorted(shares):
         sources = sources_of(scenes, project.reference, percent)
         model = training.finetune(f"{base.target}_{percent}", sources)
         plan.score_finetune(base, f"{percent}%", model, scenes, finetune_pct=percent)
 
 
 def _plan_further_arms(
-    plan: Plan, project: Project, training: Training, run: Run, scenes: list[Scene]
+    plan: Plan, project: Project, training: Training, run: Run, scenes: list[Scene], name: str
 ) -> None:
     settings = project.params.gao
+
+    def arm(arm: Arm, percent: int, sources: tuple[Source, ...], /, **how: Any) -> None:
+        if project.reference == "manual":
+            model = training.finetune(f"{run.target}_{arm}_{percent}", sources, **how)
+            suffix = f"{percent}% {arm}"
+            plan.score_finetune(run, suffix, model, scenes, arm=arm, finetune_pct=percent)
+
+    for percent in sorted(set(settings.points_pcts)):
+        arm("points", percent, sources_of(scenes, "manual", percent, as_points=True))
+    pseudo: dict[Arm, list[int]] = {
+        "replay": settings.replay_pcts,
+        "self-training": settings.self_training_pcts,
+    }
+    for kind, shares in pseudo.items():
+        for percent in sorted(set(shares)):
+            plain = f"{training.finetuned_group}/{run.target}_{percent}"
+            arm(kind, percent, sources_of(scenes, "manual", percent), arm=kind, start=plain)
     if settings.noise_aware:
-        recipe = replace(project.params.unet, noisy_labels=True)
-        training = plan.training(f"{training.name}_aware", recipe, training.sources)
-        run = plan.score(f"{run.name} noise-aware", training.model, scenes, run, arm="noise-aware")
-    for percent in sorted(set(settings.suggest_pcts)) if project.reference == "manual" else ():
-        name = f"{run.target}_suggested_{percent}"
-        model = training.finetune(name, sources_of(scenes, "manual"))
-        training.suggest_pcts[name] = percent
-        plan.score_finetune(
-            run, f"{percent}% suggested", model, scenes, arm="suggested", finetune_pct=percent
-        )
+        recipe = replace(unet_recipe(project), noisy_labels=True)
+        training = plan.training(f"{name}_aware", recipe, training.sources, settings.base)
+        run = plan.score(f"{run.cell} noise-aware", training.model, scenes, run, arm="noise-aware")
+    for percent in sorted(set(settings.suggest_pcts)):
+        arm("suggested", percent, sources_of(scenes, "manual"), suggest_pct=percent)
 
 
 def _plan_corrections(plan: Plan, project: Project) -> None:

@@ -1,16 +1,18 @@
 """Whether a challenger replaces the champion. Both are scored on today's validation ground."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dwellings.errors import DwellingsError
 from dwellings.mapping.mapper import Model
-from dwellings.models.card import Card
+from dwellings.project.params import Promote
 from dwellings.project.project import Project
 from dwellings.scoring.metrics import interval
+from dwellings.study.base import scenes_seen
 from dwellings.study.evaluator import Evaluator, SceneScores, by_block, overall
-from dwellings.tracking.registry import CHAMPION, ROLLED_BACK, Registry
+from dwellings.tracking.registry import CHALLENGER, CHAMPION, ROLLED_BACK, Registry
 from dwellings.tracking.store import Store
 
 
@@ -22,18 +24,44 @@ class Check(NamedTuple):
         return f"{'ok  ' if self.passed else 'FAIL'} {self.finding}"
 
 
+def admit(registry: Registry, version: Any, scores: Mapping[str, float], rules: Promote) -> str:
+    """Gives a version its alias, and says which. `scores` are on validation ground, if any."""
+    champion, name = registry.find(CHAMPION), f"version {version.version}"
+    if champion and champion.version == version.version:
+        return f"{name}, the champion."
+    if champion:
+        registry.set_challenger(version)
+        return f"{name}, the challenger; see dwellings promote."
+    unchecked = Check(True, "There is no validation ground to check it on.")
+    check = _check_first(scores, rules) if scores else unchecked
+    if check.passed:
+        registry.set_champion(version, f"The first champion.\n{check}")
+        return f"{name}, the champion. {check.finding}"
+    registry.set_challenger(version)
+    registry.record(version, f"Refused {name}.\n{check}")
+    return (
+        f"{name}, but NOT the champion. {check.finding}\n"
+        'To count with it all the same: dwellings promote --override "the reason"'
+    )
+
+
 def promote(project: Project, reference: str, override: str | None, dry_run: bool = False) -> str:
     """Returns the decision with its reasons, as recorded on the version."""
     registry = Registry(Store(project.root))
-    champion, challenger = registry.require(CHAMPION), registry.find(reference)
-    if challenger is None and reference != "challenger":
+    champion, challenger = registry.find(CHAMPION), registry.find(reference)
+    if challenger is None and reference != CHALLENGER:
         registry.require(reference)
-    if challenger is None or challenger.version == champion.version:
-        return f"There is no challenger. Version {champion.version} stays champion."
-    checks = compare(project, *(Model(registry.folder(each)) for each in (challenger, champion)))
+    if challenger is None or (champion and challenger.version == champion.version):
+        return (
+            f"There is no challenger. Version {registry.require(CHAMPION).version} stays champion."
+        )
+    rivals = [Model(registry.folder(each)) for each in (challenger, champion) if each]
+    checks = compare(project, *rivals)
     if ROLLED_BACK in challenger.tags:
         checks.append(Check(False, "This version was rolled back before."))
-    pair = f"version {challenger.version} over version {champion.version}"
+    pair = f"version {challenger.version}" + (
+        f" over version {champion.version}" if champion else ""
+    )
     is_better = all(check.passed for check in checks)
     verdict = f"Promoted {pair}." if is_better else f"Refused {pair}."
     if override and not is_better:
@@ -48,11 +76,14 @@ def promote(project: Project, reference: str, override: str | None, dry_run: boo
     return decision
 
 
-def compare(project: Project, challenger: Model, champion: Model) -> list[Check]:
+def compare(project: Project, challenger: Model, champion: Model | None = None) -> list[Check]:
     evaluator = Evaluator(project, "validation")
     if not evaluator.scenes:
         raise DwellingsError("There is no labelled validation ground. Run dvc pull first.")
-    new, old = evaluator.evaluate(challenger), evaluator.evaluate(champion)
+    new = evaluator.evaluate(challenger)
+    if champion is None:
+        return [_check_first(overall(new), project.params.promote)]
+    old = evaluator.evaluate(champion)
     return [
         _check_unseen(project, challenger),
         _check_gain(new, old),
@@ -61,14 +92,22 @@ def compare(project: Project, challenger: Model, champion: Model) -> list[Check]
     ]
 
 
+def _check_first(scores: Mapping[str, float], rules: Promote) -> Check:
+    error, most = scores["count_error"], rules.first_count_error
+    finding = f"Its count error on validation ground is {error:.0%}; it may be {most:.0%}."
+    return Check(error <= most, finding)
+
+
 def _check_unseen(project: Project, challenger: Model) -> Check:
     """Only the challenger: a champion that saw this ground merely makes the bar higher."""
-    split, is_unseen = project.params.split, True
-    card: Card | None = challenger.card
-    while card:
-        same_blocks = card.split["block_m"] == split.block_m
-        is_unseen &= same_blocks and card.split["validation"] >= split.validation
-        card = card.base
+    split = project.params.split
+    cards = [card for card in challenger.card.lineage if scenes_seen(project, card)]
+    if not cards:
+        return Check(True, "The challenger learned from none of this project's images.")
+    is_unseen = all(
+        card.split["block_m"] == split.block_m and card.split["validation"] >= split.validation
+        for card in cards
+    )
     saw = "never trained on" if is_unseen else "had another split, and may have trained on"
     return Check(is_unseen, f"The challenger {saw} today's validation ground.")
 

@@ -1,4 +1,4 @@
-"""A run: one model scored on one target. It is a cell of a paper's table, and a run in MLflow."""
+"""A run: one model scored on one target. Over the seeds, it is a cell of a paper's table."""
 
 from enum import StrEnum
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from pydantic import model_validator
 from dwellings.models.recipe import Start
 from dwellings.storage.settings import Schema
 
-Arm = Literal["noise-aware", "suggested", "corrected"]  # beyond the papers
+Arm = Literal["noise-aware", "suggested", "corrected", "points", "replay", "self-training"]
 
 
 class Strategy(StrEnum):
@@ -48,9 +48,11 @@ class Run(Schema):
     start: Start | None = None
     source: str | None = None  # the scenes that it learned from
     transfer: bool | None = None  # whether the target is of a later date
-    arm: Arm | None = None
+    arm: Arm | None = None  # beyond the papers
     finetune_pct: int | None = None
     base: str | None = None  # the run that it was fine-tuned from
+    seed: int | None = None
+    repeats: str | None = None  # the run that this one repeats with another seed
 
     @model_validator(mode="before")
     @classmethod
@@ -61,8 +63,12 @@ class Run(Schema):
         return {"kind": tags.pop("model"), **tags, **fields} if tags else fields
 
     @property
+    def cell(self) -> str:
+        return self.repeats or self.name
+
+    @property
     def tags(self) -> dict[str, str]:
-        others = set(Run.model_fields) - {"name", "model", "scenes", "kind", "base"}
+        others = set(Run.model_fields) - {"name", "model", "scenes", "kind", "base", "repeats"}
         values = self.model_dump(mode="json", include=others, exclude_none=True)
         return {"model": self.kind} | {
             name: str(value).lower() if name == "transfer" else str(value)

@@ -3,7 +3,7 @@
 from dwellings.errors import DwellingsError
 from dwellings.geodata.description import slug
 from dwellings.models.kinds import kind_of
-from dwellings.project.project import Project
+from dwellings.project.project import Project, finetuned
 from dwellings.storage.settings import Schema, read_settings, write_yaml
 from dwellings.study.gao import plan_gao
 from dwellings.study.gella import plan_gella
@@ -20,15 +20,27 @@ class StageList(Schema):
     tunings: list[str] = []  # noqa: RUF012
     files: list[str] = []  # noqa: RUF012
 
+    def chain(self, training: str) -> list[str]:
+        """DVC's names of the stages that follow from one training, in order."""
+        finetuning = [f"finetune@{training}", f"tune@{finetuned(training)}"]
+        return [f"train@{training}", f"tune@{training}", *finetuning * (training in self.finetunes)]
+
 
 def make_plan(project: Project) -> Plan:
     if len({slug(name) for name in project.scenes}) < len(project.scenes):
         raise DwellingsError("Two folders in data/ differ only in case or punctuation. Rename one.")
-    plan = Plan()
-    plan_gao(plan, project)
-    plan_gella(plan, project)
+    first, *further = dict.fromkeys(project.params.seed)
+    plan = _planned(Plan(first), project)
+    for seed in further:
+        plan.add(_planned(Plan(seed, is_repeat=True), project))
     for recipe in {training.recipe for training in plan.trainings}:
         kind_of(recipe).check(recipe)
+    return plan
+
+
+def _planned(plan: Plan, project: Project) -> Plan:
+    plan_gao(plan, project)
+    plan_gella(plan, project)
     return plan
 
 

@@ -1,16 +1,25 @@
 """The papers' questions, answered in plain words from this study's runs."""
 
+from collections.abc import Callable
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
 from dwellings.scoring.metrics import Interval
-from dwellings.study.comparisons import format_gain, over_manual, paired_gain
+from dwellings.study.comparisons import Runs, format_gain, over_manual, paired_gain
 from dwellings.study.results import Results
-from dwellings.study.runs import Design, Strategy
+from dwellings.study.runs import Arm, Design, Strategy
 
 TARGET, SOURCE, BOTH = attrgetter("target"), attrgetter("source"), attrgetter("source", "target")
 NEGLIGIBLE = 0.02  # a difference in IoU or quality that would change no decision
 CANNOT_TELL = "The data can't tell."
+CUT_SHORT = "But trainings were cut short."
+ARMS: dict[Arm, str] = {
+    "replay": "And with corrected OBIA labels replayed beside them?",
+    "self-training": "And with self-training on the other ground?",
+    "points": "And if they are only points?",
+    "suggested": "And in suggested cells?",
+}
 
 
 class Answer(NamedTuple):
@@ -19,14 +28,36 @@ class Answer(NamedTuple):
     evidence: str
 
 
+class Finding(NamedTuple):
+    verdict: str
+    evidence: str
+    compared: Runs = ()
+
+
 def answers(results: Results) -> list[Answer]:
-    return [
-        Answer("Can OBIA labels stand in for manual ones?", *_standing_in(results)),
-        Answer("What share of manual labels closes the gap?", *_closing_share(results)),
-        Answer("Does mixing camps and seasons help?", *_mixing(results)),
-        Answer("How does a model age?", *_ageing(results)),
-        Answer("Do pretrained weights help?", *_starts(results)),
-    ]
+    findings = {
+        "Can OBIA labels stand in for manual ones?": _standing_in(results),
+        "What share of manual labels closes the gap?": _closing_share(results),
+        **{
+            question: _closing_share(results, arm)
+            for arm, question in ARMS.items()
+            if any(cell.arm == arm for cell in results.cells.values())
+        },
+        "Does mixing camps and seasons help?": _mixing(results),
+        "How does a model age?": _ageing(results),
+        "Do pretrained weights help?": _starts(results),
+    }
+    return [Answer(question, *_qualified(finding)) for question, finding in findings.items()]
+
+
+def _qualified(finding: Finding) -> tuple[str, str]:
+    models = {run.model: run.cut_short for cell in finding.compared for run in cell.seeds}
+    if not any(models.values()):
+        return finding.verdict, finding.evidence
+    return f"{finding.verdict} {CUT_SHORT}", (
+        f"{finding.evidence} Of the {len(models)} trainings, {sum(models.values())} ended at "
+        "their limit of steps, and might have gained more."
+    )
 
 
 def _direction(difference: Interval) -> str:
@@ -41,51 +72,69 @@ def _is_no_worse(difference: Interval) -> bool:
     return difference.low is not None and difference.low > -NEGLIGIBLE
 
 
-def _against_manual(results: Results, metric: str, percent: int | None) -> Interval | None:
-    obia = [run for run in results.gao if run.labels == "obia" and run.finetune_pct == percent]
-    return over_manual(results, obia, metric)
+def _from_obia(results: Results, percent: int | None, arm: Arm | None = None) -> Runs:
+    cells = (cell for cell in results.cells.values() if cell.strategy and cell.labels == "obia")
+    return [cell for cell in cells if (cell.finetune_pct, cell.arm) == (percent, arm)]
+
+
+def _unaided(results: Results) -> Runs:
+    return [cell for cell in results.gao if not cell.base]
 
 
 def _main_metric(results: Results) -> tuple[str, str]:
     return ("iou", "pixel IoU") if results.has_areas else ("object_f1", "object F1")
 
 
-def _standing_in(results: Results) -> tuple[str, str]:
-    metrics = _main_metric(results)[0], "object_f1"
-    iou, objects = (_against_manual(results, metric, None) for metric in metrics)
+def _standing_in(results: Results) -> Finding:
+    metrics, obia = (_main_metric(results)[0], "object_f1"), _from_obia(results, None)
+    iou, objects = (over_manual(results, obia, metric) for metric in metrics)
     if iou is None or objects is None:
-        return CANNOT_TELL, "It takes both manual and OBIA labels."
+        return Finding(CANNOT_TELL, "It takes both manual and OBIA labels.")
     verdict = CANNOT_TELL
     if _is_no_worse(iou) and _is_no_worse(objects):
         verdict = "Yes."
     elif "worse" in (_direction(iou), _direction(objects)):
         verdict = "Not without loss."
     pixels = f"pixel IoU by {format_gain(iou)} and " if results.has_areas else ""
-    return verdict, (
+    evidence = (
         f"Training on OBIA labels in place of manual ones changes {pixels}object F1 by "
         f"{format_gain(objects)}."
     )
+    return Finding(verdict, evidence, _unaided(results))
 
 
-def _closing_share(results: Results) -> tuple[str, str]:
-    tried = {run.finetune_pct for run in results.gao if run.finetune_pct}
+def _closing_share(results: Results, arm: Arm | None = None) -> Finding:
+    tried = sorted({run.finetune_pct for run in results.runs if run.finetune_pct})
+    tuned = {share: _from_obia(results, share, arm) for share in tried}
     metric, title = _main_metric(results)
-    found = {share: _against_manual(results, metric, share) for share in sorted(tried)}
-    gaps = {share: gap for share, gap in found.items() if gap}
+    gaps = {share: gap for share in tried if (gap := over_manual(results, tuned[share], metric))}
     if not gaps:
-        return CANNOT_TELL, "It takes an OBIA model and manual labels to fine-tune it on."
+        return Finding(CANNOT_TELL, "It takes an OBIA model and manual labels to fine-tune it on.")
     listed = "; ".join(f"{share}%: {format_gain(gap)}" for share, gap in gaps.items())
     evidence = f"In {title}, against all manual labels, after fine-tuning on {listed}."
-    shares = list(gaps)
-    for place, share in enumerate(shares):
-        if all(_is_no_worse(gaps[larger]) for larger in shares[place:]):
-            return f"{share}% comes within {NEGLIGIBLE} of {title}.", evidence
-    if all(_direction(gap) == "worse" for gap in gaps.values()):
-        return f"No share up to {shares[-1]}% closes it.", evidence
-    return CANNOT_TELL, evidence
+
+    def smallest(is_close: Callable[[Interval], bool]) -> int | None:
+        """From which all larger shares are close too, so that a lucky small one does not count."""
+        larger = ({each for each in gaps if each >= share} for share in gaps)
+        return next(
+            (min(shares) for shares in larger if all(is_close(gaps[s]) for s in shares)), None
+        )
+
+    verdict = CANNOT_TELL
+    if sure := smallest(_is_no_worse):
+        verdict = f"{sure}% comes within {NEGLIGIBLE} of {title}."
+    elif all(
+        gap.high is not None and gap.high < 0 and gap.estimate < -NEGLIGIBLE
+        for gap in gaps.values()
+    ):
+        verdict = f"No share up to {max(gaps)}% closes it."
+    likely = smallest(lambda gap: gap.estimate >= -NEGLIGIBLE)
+    if likely and likely != sure:
+        evidence += f" By the estimates alone, {likely}% comes within {NEGLIGIBLE}."
+    return Finding(verdict, evidence, [*_unaided(results), *chain(*tuned.values())])
 
 
-def _mixing(results: Results) -> tuple[str, str]:
+def _mixing(results: Results) -> Finding:
     words = {"better": "it helps", "worse": "it harms", "level": "it makes no real difference"}
     verdicts, evidence, (metric, title) = [], [], _main_metric(results)
     for labels, name in (("manual", "manual"), ("obia", "OBIA")):
@@ -98,11 +147,12 @@ def _mixing(results: Results) -> tuple[str, str]:
             verdicts.append(f"With {name} labels {finding}.")
             evidence.append(f"{format_gain(difference)} with {name} labels")
     if not verdicts:
-        return CANNOT_TELL, "It takes more than one site or season."
-    return " ".join(verdicts), f"The widest mix changes {title} by {' and '.join(evidence)}."
+        return Finding(CANNOT_TELL, "It takes more than one site or season.")
+    changes = f"The widest mix changes {title} by {' and '.join(evidence)}."
+    return Finding(" ".join(verdicts), changes, _unaided(results))
 
 
-def _ageing(results: Results) -> tuple[str, str]:
+def _ageing(results: Results) -> Finding:
     detectors = [run for run in results.gella if not run.base]
     main = [run for run in detectors if run.start == detectors[0].start]
     dated = [run for run in main if run.design == Design.ONE_DATE]
@@ -110,7 +160,7 @@ def _ageing(results: Results) -> tuple[str, str]:
     own = [run for run in dated if not run.transfer]
     change = paired_gain(list(last.values()), own, "quality", SOURCE)
     if change is None:
-        return CANNOT_TELL, "It takes Mask R-CNN and a site with labelled scenes of several dates."
+        return Finding(CANNOT_TELL, "It takes Mask R-CNN, and labels of one site on several dates.")
     words = {"worse": "It gets worse.", "better": "It does not get worse.", "level": "It holds."}
     evidence = [
         f"From a model's own date to the last, object quality changes by {format_gain(change)}."
@@ -129,16 +179,17 @@ def _ageing(results: Results) -> tuple[str, str]:
         for name, difference in remedies.items()
         if difference
     ]
-    return words.get(_direction(change), CANNOT_TELL), " ".join(evidence)
+    verdict = words.get(_direction(change), CANNOT_TELL)
+    return Finding(verdict, " ".join(evidence), [*main, *finetuned])
 
 
-def _starts(results: Results) -> tuple[str, str]:
+def _starts(results: Results) -> Finding:
     runs = [run for run in results.gella if not run.base]
     scratch = [run for run in runs if run.start == "scratch"]
     pretrained = [run for run in runs if run.start != "scratch"]
     difference = paired_gain(pretrained, scratch, "quality", BOTH)
     if difference is None:
-        return CANNOT_TELL, "It takes Mask R-CNN from scratch and from pretrained weights."
+        return Finding(CANNOT_TELL, "It takes Mask R-CNN from scratch and from pretrained weights.")
     words = {"better": "Yes.", "worse": "No, they harm.", "level": "Not noticeably."}
     evidence = f"Against a start from scratch, object quality changes by {format_gain(difference)}."
-    return words.get(_direction(difference), CANNOT_TELL), evidence
+    return Finding(words.get(_direction(difference), CANNOT_TELL), evidence, runs)

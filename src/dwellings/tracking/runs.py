@@ -1,98 +1,122 @@
-"""Logs the results as MLflow runs. Repeating it adds nothing, so any machine can catch up."""
+"""Completes a study's runs in MLflow. Any machine can, and at once with others, or again."""
 
-import json
+import shutil
 import tempfile
-import time
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
-
-from dwellings.models import card as card_format
-from dwellings.models.card import CARD, CURVES, TUNING, Card, read_card
+from dwellings.models.card import CARD, CURVES, TUNING, read_card
 from dwellings.project.project import Project
 from dwellings.reports.charts import trials_chart
 from dwellings.storage.files import hash_value, read_json
 from dwellings.study.results import Results, ScoredRun
-from dwellings.tracking.store import Store
+from dwellings.tracking import entries
+from dwellings.tracking.entries import CELL, CURRENT, IN_PROGRESS, STUDY, WEIGHTS
+from dwellings.tracking.logged_models import log_model
+from dwellings.tracking.store import SEEN, Store
+from dwellings.tracking.titles import titles
 
-KEY = "dwellings.key"
+KEY, STUDY_ID = "dwellings.key", "dwellings.study"
+SILENT_MS = 600_000  # after which a running run counts as killed
 
 
-def log_runs(store: Store, project: Project, results: Results) -> dict[str, str]:
+def log_study(store: Store, project: Project, results: Results, is_current: bool) -> dict[str, str]:
     """Returns each run's MLflow id."""
-    client, known = store.client, _finished_runs(store)
-    ids: dict[str, str] = {}
+    names, known = titles(results.runs), store.runs({STUDY_ID: results.id})
+    ids = {run.data.tags[CELL]: run.info.run_id for run in known}
     for run in results.runs:  # a base comes before its fine-tunes
-        folder = project.models / run.model
-        card = read_card(folder)
-        key = hash_value([run.name, card.id, {name: round(x, 4) for name, x in run.test.items()}])
-        if key in known:
-            ids[run.name] = known[key]
-            continue
-        tags = run.tags | {KEY: key, "model_id": card.id, "mlflow.source.name": "dvc repro"}
-        tags |= {"imagery": "synthetic" if results.synthetic else "real"}
-        tags |= {"mlflow.source.git.commit": card.commit} if card.commit else {}
-        if run.base:
-            link = f"#/experiments/{store.experiment}/runs/{ids[run.base]}"
-            tags |= {"base_run_id": ids[run.base], "mlflow.note.content": f"[Base run]({link})"}
-        ids[run.name] = client.create_run(
-            store.experiment, tags=tags, run_name=run.name
-        ).info.run_id
-        _fill(client, ids[run.name], run, card, folder)
-        client.set_terminated(ids[run.name])
+        if run.name not in ids:
+            ids[run.name] = _claim(store, project, results, run, names[run.name])
+            _fill(store, project, results, run, ids)
+            # Last, since they say that the run is complete.
+            study = {STUDY: results.name, STUDY_ID: results.id, CURRENT: str(is_current).lower()}
+            store.client.log_batch(ids[run.name], tags=entries.tags_of(study))
+    if is_current:
+        _mark_current(store, results.id)
+    for run in store.runs({}, "RUNNING"):
+        if entries.now_ms() - int(run.data.tags.get(SEEN, entries.now_ms())) > SILENT_MS:
+            store.client.set_terminated(run.info.run_id, "KILLED", int(run.data.tags[SEEN]))
     return ids
 
 
-def _finished_runs(store: Store) -> dict[str, str]:
-    """Ids by key. Runs whose logging was cut short are ended and deleted, to be logged again."""
-    finished, token = {}, None
-    while True:
-        page = store.client.search_runs([store.experiment], f"tags.`{KEY}` != ''", page_token=token)
-        for run in page:
-            if run.info.status == "FINISHED":
-                finished[run.data.tags[KEY]] = run.info.run_id
-            else:
-                store.client.set_terminated(run.info.run_id, "KILLED")
-                store.client.delete_run(run.info.run_id)
-        if not (token := page.token):
-            return finished
-
-
-def _fill(client: Any, run_id: str, run: ScoredRun, card: Card, folder: Path) -> None:
-    settings = asdict(card.recipe) | {"seed": card.seed, "steps_run": card.steps}
-    settings |= {f"split.{name}": value for name, value in card.split.items()}
+def log_finished(
+    store: Store, run_id: str, folder: Path, scores: Mapping[str, float], pictures: Path | None
+) -> None:
+    """All that a tuned model's folder says, and the model itself."""
+    client, card, curves = store.client, read_card(folder), read_json(folder / CURVES)
+    trials, end = read_json(folder / TUNING)["trials"], entries.span_of(curves)[1]
+    settings = entries.settings_of(card.recipe, bool(card.base), card.seed, card.split)
+    settings |= {"steps_run": card.steps, "converged": card.converged}
     settings |= {f"threshold.{name}": value for name, value in card.thresholds}
-    metrics = _metrics(run.test | {"dwellings_used": run.dwellings})
-    metrics += _metrics(run.validation, "validation_")
-    for point in read_json(folder / CURVES):
-        metrics += _metrics(point, step=point.pop("step"))
-    trials = read_json(folder / TUNING)["trials"]
-    for number, trial in enumerate(trials):
-        values = {name: value for name, value in trial.items() if name != "thresholds"}
-        metrics += _metrics(values | trial["thresholds"], "trial_", number)
-    client.log_batch(run_id, metrics, [Param(name, str(value)) for name, value in settings.items()])
-    client.log_inputs(run_id, [each for dataset in card.trained_on for each in _inputs(dataset)])
+    is_synthetic = any(dataset.synthetic for dataset in card.datasets)
+    tags = {"model_id": card.id, "imagery": "synthetic" if is_synthetic else "real"}
+    tags |= {"mlflow.source.git.commit": card.commit} if card.commit else {}
+    metrics = entries.metrics_of(scores, end) + entries.trial_metrics(trials, end)
+    if "training_loss" not in client.get_run(run_id).data.metrics:
+        metrics += entries.curve_metrics(curves)
+    client.log_batch(run_id, metrics, entries.params_of(settings), entries.tags_of(tags))
+    client.log_inputs(run_id, entries.training_inputs(card.trained_on, card.base))
     with tempfile.TemporaryDirectory() as scratch:
-        for name in (CARD, TUNING):
-            Path(scratch, name).write_bytes((folder / name).read_bytes())
+        for file in (folder / CARD, folder / TUNING, *(pictures.iterdir() if pictures else ())):
+            shutil.copyfile(file, Path(scratch, file.name))
         if trials:
             Path(scratch, "tuning.png").write_bytes(trials_chart(trials))
         client.log_artifacts(run_id, scratch)
+    log_model(store, folder, run_id)
+    client.set_terminated(run_id, "FINISHED", end)
 
 
-def _metrics(values: dict[str, float], prefix: str = "", step: int = 0) -> list[Metric]:
-    now = int(time.time() * 1000)
-    return [Metric(prefix + name, value, now, step) for name, value in values.items()]
+def _claim(store: Store, project: Project, results: Results, run: ScoredRun, title: str) -> str:
+    """The run that someone began to complete, or else the live one, or else a new one."""
+    key, folder = hash_value([results.id, run.name]), project.models / run.model
+    if begun := store.runs({KEY: key}):
+        return begun[0].info.run_id
+    live = store.runs({WEIGHTS: read_card(folder).weights_hash, CELL: run.name, STUDY: IN_PROGRESS})
+    if free := [each.info.run_id for each in live if _is_free_for(each, folder)]:
+        store.client.log_batch(free[0], tags=entries.tags_of({KEY: key, "mlflow.runName": title}))
+        return free[0]
+    start = entries.span_of(read_json(folder / CURVES))[0]
+    return store.new_run(title, {KEY: key, CELL: run.name, STUDY: IN_PROGRESS}, start)
 
 
-def _inputs(dataset: card_format.Dataset) -> list[DatasetInput]:
-    source = json.dumps({"uri": f"data/{dataset.scene}"})
-    return [
-        DatasetInput(
-            Dataset(f"{dataset.scene}/{part}", digest, "local", source),
-            [InputTag("mlflow.data.context", "training")],
-        )
-        for part, digest in (("image", dataset.image_hash), (dataset.labels, dataset.labels_hash))
+def _is_free_for(live: Any, folder: Path) -> bool:
+    """Two machines can train the same weights. Each one's run has its own training's times."""
+    end = entries.span_of(read_json(folder / CURVES))[1]
+    return KEY not in live.data.tags and live.info.end_time == end
+
+
+def _fill(
+    store: Store, project: Project, results: Results, run: ScoredRun, ids: Mapping[str, str]
+) -> None:
+    run_id, design = ids[run.name], entries.design_of(run)
+    scores = run.test | {"dwellings_used": run.dwellings}
+    scores |= {f"validation_{name}": value for name, value in run.validation.items()}
+    notes = [f"Scores are on the test ground of {run.target}."]
+    tags = design | {"mlflow.source.name": "dvc repro", "folder": f"results/models/{run.model}"}
+    if run.base:
+        tags |= {"base_run_id": ids[run.base]}
+        notes.append(f"[Base run](#/experiments/{store.experiment}/runs/{ids[run.base]})")
+    if run.name == results.best:
+        tags |= {"best": "true"}
+        notes.append(f"It is the study's best. {results.best_scores}")
+        scores |= {f"all_scenes_{name}": value for name, value in results.best_test.items()}
+    tags |= {"mlflow.note.content": "\n\n".join(notes)}
+    store.client.log_batch(run_id, params=entries.params_of(design), tags=entries.tags_of(tags))
+    tested = [
+        entries.dataset_input(scene, f"{results.reference} test", digest, "test")
+        for scene, digest in results.test_hashes.items()
+        if scene in run.scenes
     ]
+    store.client.log_inputs(run_id, tested)
+    pictures = project.evaluation / run.pictures if run.pictures else None
+    log_finished(store, run_id, project.models / run.model, scores, pictures)
+
+
+def _mark_current(store: Store, study: str) -> None:
+    """Trainings that are still running stay in view."""
+    for run in store.runs({CURRENT: "true"}):
+        if run.data.tags.get(STUDY_ID) != study and run.info.status != "RUNNING":
+            store.client.set_tag(run.info.run_id, CURRENT, "false")
+    for run in store.runs({STUDY_ID: study, CURRENT: "false"}):
+        store.client.set_tag(run.info.run_id, CURRENT, "true")

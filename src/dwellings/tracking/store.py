@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +16,12 @@ from filelock import FileLock
 
 from dwellings.errors import DwellingsError
 from dwellings.project.project import enclosing_project
+from dwellings.storage.writer import atomic
 
 DATABASE, ARTIFACTS = "mlflow.db", "mlartifacts"
 EXPERIMENT = "dwellings"
+SEEN = "dwellings.seen"  # a run's tag: when its machine was last heard from
+PLAIN = re.compile(r"[\w ]+", re.ASCII)
 # Every column in which MLflow keeps an absolute artifact path.
 LOCATIONS = {
     "experiments": ["artifact_location"],
@@ -31,7 +36,7 @@ class Store:
         # An experiment that DVC runs in a temporary copy must still reach the real project.
         self.root = Path(os.environ.get("DVC_ROOT", root))
         self.database = self.root / DATABASE
-        self.local_uri = f"sqlite:///{quote(self.database.as_posix(), safe='/:')}"
+        self.local_uri = _sqlite_uri(self.database)
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or self.local_uri
         self.is_local = self.uri == self.local_uri
 
@@ -49,12 +54,16 @@ class Store:
         for name in ("mlflow", "alembic"):
             logging.getLogger(name).setLevel(logging.ERROR)
         with self._lock():  # two processes that create one SQLite store can crash
-            if self.is_local and self.database.exists():
+            if self.is_local:
+                if not self.database.exists():
+                    self._create()
                 self._follow_move()
             return mlflow.MlflowClient(self.uri, self.uri)
 
     @cached_property
     def experiment(self) -> str:
+        from mlflow.exceptions import MlflowException
+
         known = self.client.get_experiment_by_name(EXPERIMENT)
         if known and known.lifecycle_stage != "active":
             self.client.restore_experiment(known.experiment_id)
@@ -63,7 +72,35 @@ class Store:
         location = (self.root / ARTIFACTS).as_uri() if self.is_local else None
         # Without the tag, the UI opens on its view for language models.
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return self.client.create_experiment(EXPERIMENT, location, tags)
+        try:
+            return self.client.create_experiment(EXPERIMENT, location, tags)
+        except MlflowException:  # another machine may have been first
+            if known := self.client.get_experiment_by_name(EXPERIMENT):
+                return known.experiment_id
+            raise
+
+    @property
+    def place(self) -> str:
+        """For messages, without the password."""
+        return str(self.database) if self.is_local else urlsplit(self.uri).netloc.rpartition("@")[2]
+
+    def runs(self, tags: Mapping[str, str], status: str | None = None) -> list[Any]:
+        """Those with these tags, oldest first."""
+        # A name is the user's text, so it is compared here and never put in the filter.
+        terms = [
+            f"tags.`{name}` = '{text}'" for name, text in tags.items() if PLAIN.fullmatch(text)
+        ]
+        terms += [f"attributes.status = '{status}'"] if status else []
+        found, token = [], None
+        while True:
+            page = self.client.search_runs([self.experiment], " and ".join(terms), page_token=token)
+            found += [run for run in page if tags.items() <= run.data.tags.items()]
+            if not (token := page.token):
+                return found[::-1]
+
+    def new_run(self, title: str, tags: Mapping[str, str], start_ms: int | None) -> str:
+        tags = {**tags, SEEN: str(int(time.time() * 1000))}
+        return self.client.create_run(self.experiment, start_ms, tags, title).info.run_id
 
     @contextmanager
     def session(self) -> Iterator[Any]:
@@ -75,16 +112,21 @@ class Store:
             with self._lock():
                 yield client
         except MlflowException as error:
-            address = urlsplit(self.uri)
-            place = self.database if self.is_local else address.netloc.rpartition("@")[2]
-            reason = str(error).replace(address.password or "\0", "***")[:300]
+            reason = str(error).replace(urlsplit(self.uri).password or "\0", "***")[:300]
             raise DwellingsError(
-                f"MLflow at {place} failed: {reason}\n"
+                f"MLflow at {self.place} failed: {reason}\n"
                 "No training is lost. Run the same command again when it answers."
             ) from error
 
     def _lock(self) -> FileLock:
         return FileLock(self.root / f"{DATABASE}.lock", is_singleton=True)
+
+    def _create(self) -> None:
+        """Aside, since a store whose first migration is cut short never opens."""
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        with atomic(self.database) as draft:
+            SqlAlchemyStore(_sqlite_uri(draft), (self.root / ARTIFACTS).as_uri()).engine.dispose()
 
     def _follow_move(self) -> None:
         """Point the stored paths at this folder, if the project was moved, renamed or copied."""
@@ -99,6 +141,10 @@ class Store:
                 for column in columns:
                     update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
                     database.execute(update, [found[0], here])
+
+
+def _sqlite_uri(file: Path) -> str:
+    return f"sqlite:///{quote(file.as_posix(), safe='/:')}"
 
 
 def existing_store() -> Store | None:

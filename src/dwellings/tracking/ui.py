@@ -1,36 +1,78 @@
 """Starts MLflow's own UI on the project's store."""
 
+import http.client
 import os
-import subprocess
+import socket
 import sys
+import time
+import webbrowser
+from contextlib import closing, suppress
+from urllib.parse import quote, urlencode, urlsplit
 
+import psutil
+
+from dwellings.errors import DwellingsError
 from dwellings.project.project import Project
 from dwellings.study.results import RESULTS, read_results
-from dwellings.tracking.runs import log_runs
+from dwellings.tracking.entries import CURRENT
+from dwellings.tracking.runs import log_study
 from dwellings.tracking.store import Store
 
+HOST = "127.0.0.1"
 
-def start_ui(project: Project, port: int) -> None:
+
+def start_ui(project: Project, port: int, browser: bool) -> None:
     store = Store(project.root)
+    is_remote = store.uri.startswith("http")
+    if not is_remote:
+        _check_free(port)
     with store.session():
-        experiment = store.experiment
+        page = _runs_page(store.experiment)
         if (project.evaluation / RESULTS).exists():
-            log_runs(store, project, read_results(project))
-    if store.uri.startswith("http"):
-        print("The runs are on the team's server. Open the address in MLFLOW_TRACKING_URI.")
+            # To look at a team's runs must not change which study is the team's.
+            log_study(store, project, read_results(project), is_current=not is_remote)
+    if is_remote:
+        address = urlsplit(store.uri)
+        _show(f"{address.scheme}://{store.place}{address.path.rstrip('/')}/{page}", browser)
         return
-    print(f"Open http://127.0.0.1:{port}/#/experiments/{experiment}/runs", flush=True)
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # workers for language models
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.uri]
-    command += [
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-        "--no-serve-artifacts",
-    ]
-    if sys.platform == "win32":  # there, exec would hand the prompt back while the server runs
-        sys.exit(subprocess.call(command))
-    os.execv(sys.executable, command)
+    command += [f"--host={HOST}", f"--port={port}", "--workers=1", "--no-serve-artifacts"]
+    command += ["--uvicorn-opts=--log-level warning"]
+    jobs = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # workers for language models
+    server = psutil.Popen(command, env=os.environ | jobs)
+    try:
+        while not _answers(port):
+            if server.poll() is not None:
+                raise DwellingsError("MLflow's server did not start; its message is above.")
+            time.sleep(0.1)
+        _show(f"http://{HOST}:{port}/{page}", browser)
+        server.wait()
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in (*server.children(recursive=True), server):
+                process.terminate()
+
+
+def _runs_page(experiment: str) -> str:
+    query = {"workflowType": "machine_learning", "searchFilter": f"tags.{CURRENT} = 'true'"}
+    return f"#/experiments/{experiment}/runs?{urlencode(query, quote_via=quote)}"
+
+
+def _check_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise DwellingsError(f"Port {port} is taken. Choose another with --port.") from error
+
+
+def _answers(port: int) -> bool:
+    with suppress(OSError), closing(http.client.HTTPConnection(HOST, port, 5)) as connection:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False
+
+
+def _show(address: str, browser: bool) -> None:
+    print(f"Open {address}", flush=True)
+    if browser:
+        webbrowser.open(address)

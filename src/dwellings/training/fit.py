@@ -1,19 +1,24 @@
 """Runs a job, and writes the model folder."""
 
-import subprocess
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 
 import torch
 
 from dwellings.models.card import CURVES, GRAPH, WEIGHTS, Card, read_card, write_card
+from dwellings.models.device import choose_device
 from dwellings.models.integrity import write_checksums
 from dwellings.models.kinds import kind_of
 from dwellings.models.loop import FitOptions, fit
 from dwellings.models.weights_file import load_weights, save_weights
 from dwellings.storage.files import hash_files, hash_value, write_json
+from dwellings.storage.revision import current_commit
 from dwellings.storage.writer import atomic
-from dwellings.training.job import Job
+from dwellings.training.job import Job, Underway
+
+Watch = Callable[[Underway], AbstractContextManager[object]]  # is entered around a training
 
 
 def fit_job(
@@ -24,16 +29,19 @@ def fit_job(
     *,
     base: Path | None = None,
     minutes: float | None = None,
+    device: str = "auto",
     devices: int | None = None,
+    watch: Watch = nullcontext,
 ) -> None:
     """The finished checkpoint stays. Until it is deleted, the same call costs no training."""
+    device = choose_device(device)
     # Fine-tunes are too short to repay starting a process on each GPU.
-    devices = devices or (1 if base else max(torch.cuda.device_count(), 1))
+    devices = devices or (torch.cuda.device_count() if device == "cuda" and not base else 1)
     recipe, base_card = job.recipe, read_card(base) if base else None
     inputs = [job.model_dump(mode="json"), base_card and base_card.weights_hash, minutes, devices]
     checkpoint = checkpoints / job.name / f"{hash_value([*inputs, _code_hash()])}.pt"
-    for stale in checkpoint.parent.glob("*.pt"):
-        if stale != checkpoint:
+    for stale in checkpoint.parent.glob("[!.]*.*"):
+        if stale.stem != checkpoint.stem:
             stale.unlink()
 
     torch.manual_seed(job.seed)
@@ -45,29 +53,30 @@ def fit_job(
         network.load_start()
     scenes = job.open_arrays(prepared)
     options = FitOptions(
-        recipe, scenes, checkpoint, job.seed, bool(base), minutes, devices, job.name
+        recipe, scenes, checkpoint, job.seed, bool(base), minutes, device, devices, job.name
     )
-    curves = fit(network, options)
-
-    with atomic(output) as draft:
-        draft.mkdir()
-        save_weights(network, draft / WEIGHTS)
-        if kind.has_graph:
-            kind.export(network, draft / GRAPH)
-        write_json(draft / CURVES, curves)
-        card = Card(
-            recipe=recipe,
-            weights_hash=hash_files([draft / WEIGHTS]),
-            thresholds=base_card.thresholds if base_card else kind.initial_thresholds(recipe),
-            trained_on=job.datasets,
-            split=job.split.model_dump(),
-            seed=job.seed,
-            steps=int(curves[-1]["step"]),
-            base=base_card,
-            commit=_commit(),
-        )
-        write_card(draft, card)
-        write_checksums(draft)
+    with watch(Underway(job, base_card, options.growing_curves, output)):
+        curves, converged = fit(network, options)
+        with atomic(output) as draft:
+            draft.mkdir()
+            save_weights(network, draft / WEIGHTS)
+            if kind.has_graph:
+                kind.export(network, draft / GRAPH)
+            write_json(draft / CURVES, curves)
+            card = Card(
+                recipe=recipe,
+                weights_hash=hash_files([draft / WEIGHTS]),
+                thresholds=base_card.thresholds if base_card else kind.initial_thresholds(recipe),
+                trained_on=job.datasets,
+                split=job.split.model_dump(),
+                seed=job.seed,
+                steps=int(curves[-1]["step"]),
+                converged=converged,
+                base=base_card,
+                commit=current_commit(),
+            )
+            write_card(draft, card)
+            write_checksums(draft)
 
 
 @cache
@@ -75,13 +84,3 @@ def _code_hash() -> str:
     package = Path(__file__).parents[1]
     parts = ("geodata", "models", "training")
     return hash_files(sorted(file for part in parts for file in (package / part).rglob("*.py")))
-
-
-@cache
-def _commit() -> str | None:
-    """Of the working directory's repository, if there is one with a commit."""
-    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
-    try:
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
-    except FileNotFoundError:
-        return None

@@ -10,7 +10,7 @@ from dwellings.geodata.layer import layer_of
 from dwellings.geodata.scene import Scene
 from dwellings.models.card import Card
 from dwellings.scoring.tally import Scorer
-from dwellings.training.prepare import budget
+from dwellings.training.prepare import budget, labels_of
 
 MOST_DWELLINGS = 250  # or so, in each scene and role; more would cost time, and drown other scenes
 
@@ -36,6 +36,6 @@ def own_areas(
             count = dataset.validation_dwellings + dataset.training_dwellings * ("train" in roles)
             if (stride := count // (MOST_DWELLINGS * len(roles))) > 1:
                 tiles = tile(area, tiles.crs, ground.split.block_m)[::stride]
-            scorer = Scorer(scene.labels(dataset.labels), tiles, scene.image.observed)
+            scorer = Scorer(labels_of(scene, dataset), tiles, scene.image.observed)
             areas.append(LabelledArea(scene, scorer, scorer.reach))
     return areas

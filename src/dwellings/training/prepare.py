@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +18,9 @@ from dwellings.geodata.vectors import CLASS
 from dwellings.labels.alignment import label_shift
 from dwellings.labels.completeness import check_labels_cover_image
 from dwellings.labels.points import Outlined, outline_points
+from dwellings.labels.pseudo import PseudoLabels
 from dwellings.mapping.mapper import Model
-from dwellings.models.arrays import Use
+from dwellings.models.arrays import UNKNOWN, Use
 from dwellings.models.card import Card, Dataset, Source
 from dwellings.models.classes import MOST_CLASSES, ids_with_classes
 from dwellings.models.kind import LabelSizes
@@ -51,6 +52,13 @@ def budget(ground: Ground, scene: Scene, source: Source, role: Role, seed: int) 
     ].union()
 
 
+def labels_of(scene: Scene, source: Source) -> Layer:
+    labels = scene.labels(source.labels)
+    if source.as_points:
+        return Layer(shapely.point_on_surface(labels.shapes), labels.crs, labels.fields)
+    return labels
+
+
 class Preparer:
     """Writes each array into `folder` once, however many jobs use it.
 
@@ -73,7 +81,7 @@ class Preparer:
         self.ground, self.seed, self.folder = ground, seed, folder
         self._areas: dict[tuple[Source, Role], shapely.Geometry] = {}
         self.base, self._is_only_job = base, is_only_job
-        self._outlined: dict[tuple[str, str], Outlined] = {}
+        self._outlined: dict[Source, Outlined] = {}
         self._checked: set[tuple[str, str]] = set()
 
     def job(self, name: str, recipe: Recipe, sources: Sequence[Source]) -> Job:
@@ -100,12 +108,29 @@ class Preparer:
             self._areas[source, role] = budget(self.ground, scene, source, role, self.seed)
         return self._areas[source, role]
 
+    def pseudo_arrays(
+        self, source: Source, recipe: Recipe, labels: PseudoLabels
+    ) -> tuple[str, str, str]:
+        """Of the source's scene, with these labels in place of its own."""
+        grid, atlas = self._layout(source, recipe)
+        pixels = self._arrays(source, recipe)[0]
+        ids, use = (f"{Path(pixels).parent}/{name}-pseudo.npy" for name in ("ids", "use"))
+        shapes = grid.to_pixels(np.concatenate([labels.unsure, labels.roofs.shapes]))
+        numbers = np.concatenate([np.full(len(labels.unsure), UNKNOWN), _ids(labels.roofs, recipe)])
+        _write_ids(_blank(self.folder / ids, atlas, np.int32), atlas, shapes, numbers)
+        array = _blank(self.folder / use, atlas, np.uint8)
+        self._write_use(array, grid, atlas, source.scene, {"train": labels.area})
+        return pixels, ids, use
+
     def _outlines(self, source: Source) -> Outlined:
-        key, scene = (source.scene, source.labels), self.scenes[source.scene]
+        scene = self.scenes[source.scene]
+        key = source if source.as_points else Source(scene=source.scene, labels=source.labels)
         if key not in self._outlined:
-            self._outlined[key] = outline_points(
-                scene.labels(source.labels), scene.image, self.base
-            )
+            labels = labels_of(scene, source)
+            if source.as_points:  # a point's neighbours shape its outline, so keep to the budget
+                area = shapely.union_all([self.area(source, role) for role in USES])
+                labels = labels[shapely.intersects(area, scene.labels(source.labels).shapes)]
+            self._outlined[key] = outline_points(labels, scene.image, self.base)
         return self._outlined[key]
 
     def _dwellings(self, source: Source, role: Role) -> Layer:
@@ -132,7 +157,7 @@ class Preparer:
             training_dwellings=len(sides_m),
             validation_dwellings=len(self._dwellings(source, "validation")),
             roof_side_m=round(float(np.median(sides_m)), 2) if len(sides_m) else None,
-            has_points=bool(is_point(scene.labels(source.labels).shapes).any()),
+            has_points=bool(is_point(labels_of(scene, source).shapes).any()),
             has_extents=self._outlines(source).are_real,
         )
 
@@ -161,7 +186,7 @@ class Preparer:
             recipe = replace(recipe, pixel_size_m=wanted if is_kept else size)
         return kind.settled(_with_classes(recipe, layers), sizes)
 
-    def _arrays(self, source: Source, recipe: Recipe) -> tuple[str, str, str]:
+    def _layout(self, source: Source, recipe: Recipe) -> tuple[Grid, Atlas]:
         assert recipe.pixel_size_m
         scene = self.scenes[source.scene]
         grid = scene.image.grid(recipe.pixel_size_m)
@@ -175,12 +200,19 @@ class Preparer:
                 f"{scene.name} has {math.prod(atlas.shape):,} px at {recipe.pixel_size_m} m; "
                 f"a training scene may have {MAX_TRAINING_PX:,}. Crop it to the labelled part."
             )
-        classes = f"-{hash_value(recipe.classes)[:8]}" if recipe.classes else ""
+        return grid, atlas
+
+    def _arrays(self, source: Source, recipe: Recipe) -> tuple[str, str, str]:
+        scene, (grid, atlas) = self.scenes[source.scene], self._layout(source, recipe)
         share = hash_value(source.cells)[:8] if source.cells else f"{source.percent:g}"
+        share += f"-seed{self.seed}" if source.percent < 100 else ""
+        form = f"-points-{share}" if source.as_points else ""
+        form += "-aligned" if recipe.aligns_labels else ""
+        form += f"-{hash_value(recipe.classes)[:8]}" if recipe.classes else ""
         stem = f"{scene.name}/{recipe.pixel_size_m:g}m"
         files = (
             f"{stem}/pixels-{recipe.stretch}.npy",
-            f"{stem}/ids-{source.labels}{'-aligned' if recipe.aligns_labels else ''}{classes}.npy",
+            f"{stem}/ids-{source.labels}{form}.npy",
             f"{stem}/use-{source.labels}-{share}.npy",
         )
         pixels, ids, use = (self.folder / file for file in files)
@@ -196,13 +228,21 @@ class Preparer:
                 shapes = translate(shapes, -label_shift(scene.image, grid, trained_on))
             _write_ids(_blank(ids, atlas, np.int32), atlas, shapes, _ids(labels, recipe))
         if not use.exists():
-            self._write_use(_blank(use, atlas, np.uint8), grid, atlas, source)
+            areas = {role: self.area(source, role) for role in USES}
+            self._write_use(_blank(use, atlas, np.uint8), grid, atlas, source.scene, areas)
         return files
 
-    def _write_use(self, array: np.ndarray, grid: Grid, atlas: Atlas, source: Source) -> None:
-        for role, uses in USES.items():
-            areas = self.ground.visible(self.scenes[source.scene], role), self.area(source, role)
-            for area, use in zip(areas, uses, strict=True):
+    def _write_use(
+        self,
+        array: np.ndarray,
+        grid: Grid,
+        atlas: Atlas,
+        scene: str,
+        labelled: Mapping[Role, shapely.Geometry],
+    ) -> None:
+        for role in labelled:
+            areas = self.ground.visible(self.scenes[scene], role), labelled[role]
+            for area, use in zip(areas, USES[role], strict=True):
                 # A resampled pixel draws on its neighbours, so the outermost are left out.
                 parts = shapely.get_parts(grid.to_pixels(area).buffer(-1, join_style="mitre"))
                 index = shapely.STRtree(parts)

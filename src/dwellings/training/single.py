@@ -72,11 +72,12 @@ def train_single(
     recipe: Recipe,
     labels: str,
     base: Path | None,
-    minutes: float | None,
     seed: int,
     trials: int,
-    devices: int | None,
+    minutes: float | None,
+    **fitting: Any,
 ) -> Card:
+    """`fitting` are further options of `fit_job`."""
     if minutes is not None and not minutes > 0:
         raise DwellingsError("The minutes to train must be above 0.")
     sources = [Source(scene=scene.name, labels=labels.lower()) for scene in scenes]
@@ -90,7 +91,7 @@ def train_single(
             job = job.model_copy(update={"recipe": replace(job.recipe, shelters=SHELTERS_PCT)})
         from dwellings.training.fit import fit_job  # torch, once the inputs have proved sound
 
-        fit_job(job, prepared, trained, checkpoints, base=base, minutes=minutes, devices=devices)
+        fit_job(job, prepared, trained, checkpoints, base=base, minutes=minutes, **fitting)
         gc.collect()  # unmaps the arrays, which Windows would else not delete
         card = tune_model(trained, output, preparer.scenes, ground, trials)
     shutil.rmtree(checkpoints)

@@ -1,6 +1,5 @@
 """From a trained model to a finished one."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from dwellings.geodata.ground import Ground, Role
 from dwellings.geodata.scene import Scene
 from dwellings.mapping.mapper import Model
-from dwellings.models.card import MODEL_FILES, TUNING, Card, write_card
+from dwellings.models.card import MODEL_FILES, TUNING, Card, copy_model, write_card
 from dwellings.models.integrity import write_checksums
 from dwellings.storage.files import write_json
 from dwellings.storage.writer import atomic_entries
@@ -17,6 +16,7 @@ from dwellings.training.precision import lowest_safe_precision
 from dwellings.training.search import Trials, search
 
 FEWEST_DWELLINGS = 40  # on fewer, tuning fits chance
+ENOUGH_TO_VALIDATE = 100
 
 
 def tune_model(
@@ -33,7 +33,7 @@ def tune_model(
     record: dict[str, Any] = {"trials": []}
     dwellings = sum(dataset.validation_dwellings for dataset in card.trained_on)
     roles: list[Role] = ["validation"]
-    if dwellings < FEWEST_DWELLINGS:
+    if dwellings < ENOUGH_TO_VALIDATE:
         # A short, augmented training errs on its own ground much as it does beside it.
         dwellings += sum(dataset.training_dwellings for dataset in card.trained_on)
         roles.append("train")
@@ -45,9 +45,7 @@ def tune_model(
             update={"thresholds": card.kind.thresholds_type(**best["thresholds"])}
         )
     with atomic_entries(output, lambda: [output / name for name in MODEL_FILES]) as draft:
-        for name in MODEL_FILES:
-            if (trained / name).exists():
-                shutil.copyfile(trained / name, draft / name)
+        copy_model(trained, draft)
         write_card(draft, card)
         write_checksums(draft)
         if check_precision:

@@ -4,11 +4,11 @@ Muon makes each weight matrix's update orthogonal, so that all directions learn 
 torch's own version takes only two-dimensional weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dwellings.models.device import has_fast_bf16
 
@@ -20,24 +20,29 @@ NARROWEST = 16  # input and output layers are left to Adam
 
 
 class Muon(torch.optim.AdamW):
-    def __init__(self, network: nn.Module, weight_decay: float):
-        matrices: list[Tensor] = []
-        others: list[Tensor] = []
-        for weight in network.parameters():
-            is_matrix = weight.ndim > 1 and min(weight.shape[:2]) >= NARROWEST
-            (matrices if is_matrix else others).append(weight)
-        groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": others}]
-        super().__init__(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
-        self._dtype = torch.bfloat16 if has_fast_bf16(others[0].device.type) else torch.float32
+    def __init__(self, parts: Sequence[tuple[Sequence[Tensor], float]], weight_decay: float):
+        """Each part is some parameters, and their share of the learning rate."""
+        groups = [
+            {
+                "params": [weight for weight in weights if _is_matrix(weight) == orthogonal],
+                "lr_scale": share,
+                "orthogonal": orthogonal,
+                "weight_decay": weight_decay * orthogonal,
+            }
+            for weights, share in parts
+            for orthogonal in (True, False)
+        ]
+        super().__init__(groups, betas=(0.9, 0.98), fused=True)
+        self._dtype = torch.bfloat16 if has_fast_bf16(parts[0][0][0].device.type) else torch.float32
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         with torch.no_grad():
-            group = self.param_groups[0]
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    self._update(weight, group["lr"], group["weight_decay"])
-                    weight.grad = None  # so that Adam passes over it
+            for group in self.param_groups:
+                for weight in group["params"]:
+                    if group["orthogonal"] and weight.grad is not None:
+                        self._update(weight, group["lr"], group["weight_decay"])
+                        weight.grad = None  # so that Adam passes over it
         super().step()
         return loss
 
@@ -50,6 +55,10 @@ class Muon(torch.optim.AdamW):
         matrix = _orthogonal(ahead.flatten(1), self._dtype)
         size = rate * ADAM_LIKE * max(matrix.shape) ** 0.5
         weight.mul_(1 - rate * decay).movedim(1, -1).sub_(matrix.reshape(ahead.shape), alpha=size)
+
+
+def _is_matrix(weight: Tensor) -> bool:
+    return weight.ndim > 1 and min(weight.shape[:2]) >= NARROWEST
 
 
 def _orthogonal(matrix: Tensor, dtype: torch.dtype) -> Tensor:

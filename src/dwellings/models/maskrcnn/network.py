@@ -34,6 +34,7 @@ LOWEST_OBJECTNESS = -1.5  # a logit. Proposals are chosen by it, not by rank, so
 PROPOSAL_NMS = 0.7
 REGIONS_AT_ONCE = 512
 SMALLEST_INSTANCE_PX = 6
+PRETRAINED_LR_SCALE = 0.3
 
 logging.getLogger("iopath").setLevel(logging.CRITICAL)  # a traceback about absent telemetry
 
@@ -52,6 +53,9 @@ class MaskRcnn(Network):
         if not recipe.follows_paper:
             self.net.backbone.top_block = None  # its level serves objects larger than any roof
             self.net.backbone._out_features.pop()
+            if recipe.start == "imagenet":  # edges and colours are alike everywhere, and dear
+                for stage in (self.net.backbone.bottom_up.stem, self.net.backbone.bottom_up.res2):
+                    stage.requires_grad_(False)
 
     def _features(self, pixels: Tensor) -> dict[str, Tensor]:
         ordered = pixels.flip(1) if self.recipe.start == "coco" else pixels
@@ -140,8 +144,6 @@ class MaskRcnn(Network):
         return torch.cat(logits)[:, 0].float().sigmoid()
 
     def optimiser(self) -> torch.optim.Optimizer:
-        if not self.recipe.follows_paper:
-            return Muon(self, WEIGHT_DECAY)
         heads: list[Tensor] = []
         upper: list[Tensor] = []
         lower: list[Tensor] = []
@@ -150,6 +152,9 @@ class MaskRcnn(Network):
                 heads.append(parameter)
             else:
                 (upper if re.search(r"\.res[45]\.", name) else lower).append(parameter)
+        if not self.recipe.follows_paper:
+            share = 1 if self.recipe.start == "scratch" else PRETRAINED_LR_SCALE
+            return Muon([(heads, 1), (upper + lower, share)], WEIGHT_DECAY)
         groups = [{"params": group} for group in (heads, upper, lower)]
         return torch.optim.SGD(groups, momentum=0.9, weight_decay=1e-4, fused=True)
 

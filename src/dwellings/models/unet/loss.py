@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dwellings.models.network import UNKNOWN
+from dwellings.models.arrays import UNKNOWN
 from dwellings.models.unet.recipe import OFFSET_REACH, UnetRecipe
 
 RIM_PX = 2  # a roof's core lies this far inside its outline

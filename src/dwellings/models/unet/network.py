@@ -24,7 +24,7 @@ PRETRAINED_LR_SCALE = 0.125  # of the learning rate; any faster, and the encoder
 
 class Unet(Network):
     recipe: UnetRecipe
-    can_compile = True
+    has_fixed_shapes = True
 
     def __init__(self, recipe: UnetRecipe):
         super().__init__()

@@ -1,0 +1,46 @@
+"""How long a training step of a recipe takes on this machine."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dwellings.models.arrays import SceneArrays, Use
+from dwellings.models.device import choose_device
+from dwellings.models.kind import LabelSizes
+from dwellings.models.kinds import kind_of
+from dwellings.models.loop import FitOptions, fit
+from dwellings.models.recipe import Recipe
+
+TIMED_S = 2
+SIDE_PX, ROOF_PX, APART_PX = 512, 16, 32  # of a made-up camp
+
+
+def seconds_a_step(recipe: Recipe) -> float:
+    rows, columns = np.mgrid[:SIDE_PX, :SIDE_PX]
+    is_roof = np.maximum(rows % APART_PX, columns % APART_PX) < ROOF_PX
+    ids = is_roof * (1 + rows // APART_PX * SIDE_PX + columns // APART_PX)
+    pixels = np.dstack([80 + 100 * is_roof] * 3).astype(np.uint8)
+    corners = np.argwhere(is_roof[::ROOF_PX, ::ROOF_PX]) * ROOF_PX
+    sizes, kind = LabelSizes(np.full(len(corners), ROOF_PX), [corners]), kind_of(recipe)
+    # Random weights, so that nothing is downloaded; at this rate they cannot diverge.
+    recipe = kind.settled(replace(recipe, pixel_size_m=1.0, learning_rate=1e-6), sizes)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"{name}.npy") for name in ("pixels", "ids", "use")]
+        for file, array in zip(files, (pixels, ids, np.full_like(ids, Use.TRAINING)), strict=True):
+            np.save(file, array)
+        options = FitOptions(
+            recipe,
+            [SceneArrays(*files)],
+            Path(scratch, "checkpoint.pt"),
+            minutes=TIMED_S / 60,
+            device=choose_device(),
+            title="timing",
+        )
+        first, *later = fit(kind.network(recipe), options).curves
+        del options  # unmaps the arrays, which Windows would else not delete
+    if not later:
+        return first["seconds"] / first["step"]
+    # Without the first steps, which warm up.
+    return (later[-1]["seconds"] - first["seconds"]) / (later[-1]["step"] - first["step"])
