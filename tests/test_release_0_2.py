@@ -41,6 +41,10 @@ def test_its_project_store_models_footprints_and_sample_all_go_on(
 ):
     project = tiny_project.start_project(tmp_path, released)
     monkeypatch.chdir(project)
+    # As its default profile had it.
+    aware = tiny_project.PARAMS.replace("[30]}", "[30], noise_aware: true}")
+    (project / "params.yaml").write_text(aware)
+    run(project, "dwellings", "plan", env=released)
     run(project, "dvc", "repro", env=released)
     assert not list(project.rglob("checksums.json"))  # so it was the release that ran
     said = run(project, "dwellings", "predict", "data/north", "-o", "map.gpkg", env=released)

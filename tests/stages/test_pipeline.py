@@ -168,7 +168,7 @@ def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
     done = cells.with_fields(done=cells.fields["rank"] <= 4)
     write_layers(corrected, {"dwellings": Scene(fresh).labels("manual"), "aoi": done})
 
-    arms = tiny_project.PARAMS.replace("[30]}", "[30], noise_aware: true, suggest_pcts: [10]}")
+    arms = tiny_project.PARAMS.replace("[30]}", "[30], suggest_pcts: [10]}")
     (project / "params.yaml").write_text(arms)
     cli("plan")
     trained = [
@@ -176,16 +176,12 @@ def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
         for stage in stages_run(run(project, "dvc", "repro"))
         if stage.startswith(("train", "fine"))
     ]
-    assert trained == [f"train@{OBIA}_aware", f"finetune@{MANUAL}", f"finetune@{OBIA}_aware"]
+    assert trained == [f"finetune@{MANUAL}", f"finetune@{OBIA}"]
     results = read_results(Project(project))
-    (aware,), (suggested,), (mended,) = (
-        [each for each in results.runs if each.arm == arm]
-        for arm in ("noise-aware", "suggested", "corrected")
+    (suggested,), (mended,) = (
+        [each for each in results.runs if each.arm == arm] for arm in ("suggested", "corrected")
     )
     manual = results.named("north-dry OCOS manual")
-    assert {
-        each.labels for each in read_card(project / "results/models" / aware.model).datasets
-    } == {"obia"}
     assert 0 < suggested.dwellings <= 0.1 * manual.dwellings
     (dataset,) = read_card(project / "results/models" / mended.model).trained_on
     assert dataset.training_m2 == pytest.approx(done[:4].areas_m2().sum(), rel=0.01)

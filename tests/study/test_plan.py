@@ -77,7 +77,7 @@ def test_what_each_strategy_mixes(tmp_path):
     assert len(mixes["unet_obia_TCTS"]) == 6
     for training in trainings:
         assert len({source.labels for source in training.sources}) == 1
-        for sources in training.finetunes.values():
+        for sources, *_ in training.finetunes.values():
             assert [(s.scene, s.labels) for s in sources] == [("baobab-2021-03", "manual")]
 
 

@@ -31,7 +31,12 @@ def _parse_recipe(value: Any) -> Recipe:
     if not isinstance(value, dict) or value.get("kind") not in KINDS:
         raise ValueError(f"its kind must be one of {', '.join(KINDS)}")
     recipe_type: Any = KINDS[value["kind"]].recipe_type
-    return TypeAdapter(recipe_type).validate_python(value)
+    return TypeAdapter(recipe_type).validate_python(without_retired(value))
+
+
+def without_retired(stored: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.2 had noise-aware training. Its models map without knowing so."""
+    return {key: x for key, x in stored.items() if key not in ("noisy_labels", "noise_aware")}
 
 
 AnyRecipe = Annotated[Recipe, PlainValidator(_parse_recipe), PlainSerializer(asdict)]

@@ -1,7 +1,7 @@
 """How long a training goes on: for its steps, or until validation stops gaining."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from statistics import median
 from typing import NamedTuple
 
 from dwellings.models.recipe import COOL_DOWN, Recipe
@@ -35,14 +35,14 @@ class Length(NamedTuple):
         return bool(self.patience) and step % max((self.patience or 0) // CHECKS, 1) == 0
 
     def plateau(self, curves: Curves) -> int | None:
-        """The step at which a patience's mean loss was hardly below that of the one before.
+        """The step at which a patience's median loss was hardly below that of the one before.
 
         Labels that leave nothing to validate on are judged by the training loss.
         """
         losses = [point.get("validation_loss", point["training_loss"]) for point in curves]
         for end in range(2 * CHECKS, len(curves) + 1) if self.patience else ():
-            earlier = fmean(losses[end - 2 * CHECKS : end - CHECKS])
-            if fmean(losses[end - CHECKS : end]) > (1 - LEAST_GAIN) * earlier:
+            earlier = median(losses[end - 2 * CHECKS : end - CHECKS])
+            if median(losses[end - CHECKS : end]) > (1 - LEAST_GAIN) * earlier:
                 step = int(curves[end - 1]["step"])
                 return step if step <= self._last_turn else None
         return None

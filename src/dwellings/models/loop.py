@@ -163,7 +163,6 @@ class TrainingModule(LightningModule):
         if self.patches.is_random:
             with torch.autocast(self.device.type, enabled=False):
                 pixels, ids = augment(pixels, ids, self.recipe.patch_px)
-                pixels = self.network.augment(pixels, ids)
         try:
             loss = self.loss(pixels.contiguous(memory_format=torch.channels_last), ids)
         except FloatingPointError as error:  # raised by Detectron2

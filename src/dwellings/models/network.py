@@ -35,10 +35,6 @@ class Network(nn.Module):
         """The share of the recipe's learning rate, for all parameter groups or for each."""
         return min((progress + 0.002) / WARM_UP, 1, (1 - progress) / COOL_DOWN)
 
-    def augment(self, pixels: Tensor, ids: Tensor) -> Tensor:
-        """The pixels, after any changes of its own beyond those that every kind gets."""
-        return pixels
-
     def load_start(self) -> None:
         """Replace the random weights with those that the recipe starts from."""
 

@@ -67,10 +67,6 @@ class Recipe:
     def patch_stride_px(self) -> int:
         return self.patch_px
 
-    @property
-    def aligns_labels(self) -> bool:
-        return False
-
     def for_finetuning(self) -> Self:
         return replace(self, shelters=None)
 

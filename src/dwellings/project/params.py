@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from dwellings.geodata.description import slug
 from dwellings.geodata.ground import Split
-from dwellings.models.kinds import preset
+from dwellings.models.kinds import preset, without_retired
 from dwellings.models.maskrcnn.recipe import MaskRcnnRecipe
 from dwellings.models.recipe import Start
 from dwellings.models.unet.recipe import UnetRecipe
@@ -26,7 +26,7 @@ def _over_preset(kind: str) -> BeforeValidator:
         if not isinstance(given, dict):
             return given
         name = "paper" if given.get("recipe") == "paper" else "default"
-        return asdict(preset(kind, name)) | dict(given)
+        return asdict(preset(kind, name)) | without_retired(given)
 
     return BeforeValidator(merge)
 
@@ -36,11 +36,16 @@ class Gao(Schema):
     strategies: list[StrategyName] | None = Field(default=None, min_length=1)  # None: all
     base: str | None = None  # a model folder in data/, to start from
     finetune_pcts: list[Percent] = [10, 20, 30, 40, 50]  # noqa: RUF012
-    noise_aware: bool = False  # further arms, beyond the paper
+    # Further arms, beyond the paper
     suggest_pcts: list[Percent] = []  # noqa: RUF012
     points_pcts: list[Annotated[int, Field(gt=0, le=100)]] = []  # noqa: RUF012
     replay_pcts: list[Percent] = []  # noqa: RUF012
     self_training_pcts: list[Percent] = []  # noqa: RUF012
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_any_release(cls, given: Any) -> Any:
+        return without_retired(given) if isinstance(given, dict) else given
 
 
 class Gella(Schema):

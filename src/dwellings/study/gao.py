@@ -1,6 +1,5 @@
 """Gao's experiment: four ways to mix camps and seasons, two label sets, and fine-tuning."""
 
-from dataclasses import replace
 from typing import Any
 
 from dwellings.errors import DwellingsError
@@ -54,7 +53,7 @@ def _plan_target(plan: Plan, project: Project, scenes: list[Scene], labels: str)
         if labels != project.reference:
             _plan_finetunes(plan, project, training, run, scenes)
         if labels == "obia" and len(planned) == 1:
-            _plan_further_arms(plan, project, training, run, scenes, name)
+            _plan_further_arms(plan, project, training, run, scenes)
 
 
 def _plan_finetunes(
@@ -70,7 +69,7 @@ def _plan_finetunes(
 
 
 def _plan_further_arms(
-    plan: Plan, project: Project, training: Training, run: Run, scenes: list[Scene], name: str
+    plan: Plan, project: Project, training: Training, run: Run, scenes: list[Scene]
 ) -> None:
     settings = project.params.gao
 
@@ -90,10 +89,6 @@ def _plan_further_arms(
         for percent in sorted(set(shares)):
             plain = f"{training.finetuned_group}/{run.target}_{percent}"
             arm(kind, percent, sources_of(scenes, "manual", percent), arm=kind, start=plain)
-    if settings.noise_aware:
-        recipe = replace(unet_recipe(project), noisy_labels=True)
-        training = plan.training(f"{name}_aware", recipe, training.sources, settings.base)
-        run = plan.score(f"{run.cell} noise-aware", training.model, scenes, run, arm="noise-aware")
     for percent in sorted(set(settings.suggest_pcts)):
         arm("suggested", percent, sources_of(scenes, "manual"), suggest_pct=percent)
 

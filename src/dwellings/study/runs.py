@@ -8,7 +8,8 @@ from pydantic import model_validator
 from dwellings.models.recipe import Start
 from dwellings.storage.settings import Schema
 
-Arm = Literal["noise-aware", "suggested", "corrected", "points", "replay", "self-training"]
+# Only results of release 0.2 have the last.
+Arm = Literal["suggested", "corrected", "points", "replay", "self-training", "noise-aware"]
 
 
 class Strategy(StrEnum):

@@ -16,6 +16,7 @@ from dwellings.tracking.entries import CELL, CURRENT, IN_PROGRESS, STUDY, WEIGHT
 from dwellings.tracking.logged_models import log_model
 from dwellings.tracking.store import SEEN, Store
 from dwellings.tracking.titles import titles
+from dwellings.tracking.views import save_view
 
 KEY, STUDY_ID = "dwellings.key", "dwellings.study"
 SILENT_MS = 600_000  # after which a running run counts as killed
@@ -32,6 +33,7 @@ def log_study(store: Store, project: Project, results: Results, is_current: bool
             # Last, since they say that the run is complete.
             study = {STUDY: results.name, STUDY_ID: results.id, CURRENT: str(is_current).lower()}
             store.client.log_batch(ids[run.name], tags=entries.tags_of(study))
+    save_view(store)
     if is_current:
         _mark_current(store, results.id)
     for run in store.runs({}, "RUNNING"):

@@ -1,7 +1,6 @@
 """The names of runs in MLflow, whose tables and legends show only their start."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from dwellings.study.runs import Run
 
@@ -23,7 +22,7 @@ def _title(run: Run) -> str:
     if run.strategy:
         return " ".join(filter(None, (run.strategy, run.labels, share, run.arm, run.target)))
     sources = str(run.source).split(" + ")
-    site = commonprefix([*sources, run.target]).partition("-")[0]
+    site = run.target.partition("-")[0]
     is_shared = all(name.startswith(f"{site}-") for name in (*sources, run.target))
     *dates, target = (
         name[len(site) + 1 :] if is_shared else name for name in (*sources, run.target)

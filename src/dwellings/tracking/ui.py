@@ -7,18 +7,20 @@ import sys
 import time
 import webbrowser
 from contextlib import closing, suppress
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import psutil
 
 from dwellings.errors import DwellingsError
 from dwellings.project.project import Project
 from dwellings.study.results import RESULTS, read_results
-from dwellings.tracking.entries import CURRENT
 from dwellings.tracking.runs import log_study
 from dwellings.tracking.store import Store
+from dwellings.tracking.views import runs_page, save_view
 
 HOST = "127.0.0.1"
+# No workers for language models, and none of MLflow's own deprecations
+QUIET = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
 
 
 def start_ui(project: Project, port: int, browser: bool) -> None:
@@ -27,7 +29,8 @@ def start_ui(project: Project, port: int, browser: bool) -> None:
     if not is_remote:
         _check_free(port)
     with store.session():
-        page = _runs_page(store.experiment)
+        page = runs_page(store)
+        save_view(store)
         if (project.evaluation / RESULTS).exists():
             # To look at a team's runs must not change which study is the team's.
             log_study(store, project, read_results(project), is_current=not is_remote)
@@ -38,8 +41,7 @@ def start_ui(project: Project, port: int, browser: bool) -> None:
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store.uri]
     command += [f"--host={HOST}", f"--port={port}", "--workers=1", "--no-serve-artifacts"]
     command += ["--uvicorn-opts=--log-level warning"]
-    jobs = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # workers for language models
-    server = psutil.Popen(command, env=os.environ | jobs)
+    server = psutil.Popen(command, env=os.environ | QUIET)
     try:
         while not _answers(port):
             if server.poll() is not None:
@@ -51,11 +53,6 @@ def start_ui(project: Project, port: int, browser: bool) -> None:
         with suppress(psutil.NoSuchProcess):
             for process in (*server.children(recursive=True), server):
                 process.terminate()
-
-
-def _runs_page(experiment: str) -> str:
-    query = {"workflowType": "machine_learning", "searchFilter": f"tags.{CURRENT} = 'true'"}
-    return f"#/experiments/{experiment}/runs?{urlencode(query, quote_via=quote)}"
 
 
 def _check_free(port: int) -> None:

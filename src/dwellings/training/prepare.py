@@ -12,10 +12,9 @@ import shapely
 from dwellings.errors import DwellingsError, LimitError
 from dwellings.geodata.grid import Grid, cover, rasterise
 from dwellings.geodata.ground import Ground, Role
-from dwellings.geodata.layer import Layer, cut, is_point, lies_mostly_in, polygonal, translate
+from dwellings.geodata.layer import Layer, cut, is_point, lies_mostly_in, polygonal
 from dwellings.geodata.scene import Scene
 from dwellings.geodata.vectors import CLASS
-from dwellings.labels.alignment import label_shift
 from dwellings.labels.completeness import check_labels_cover_image
 from dwellings.labels.points import Outlined, outline_points
 from dwellings.labels.pseudo import PseudoLabels
@@ -207,7 +206,6 @@ class Preparer:
         share = hash_value(source.cells)[:8] if source.cells else f"{source.percent:g}"
         share += f"-seed{self.seed}" if source.percent < 100 else ""
         form = f"-points-{share}" if source.as_points else ""
-        form += "-aligned" if recipe.aligns_labels else ""
         form += f"-{hash_value(recipe.classes)[:8]}" if recipe.classes else ""
         stem = f"{scene.name}/{recipe.pixel_size_m:g}m"
         files = (
@@ -223,9 +221,6 @@ class Preparer:
         if not ids.exists():
             labels = self._outlines(source).labels
             shapes = grid.to_pixels(labels.shapes)
-            if recipe.aligns_labels:
-                trained_on = grid.to_pixels(self._dwellings(source, "train").shapes)
-                shapes = translate(shapes, -label_shift(scene.image, grid, trained_on))
             _write_ids(_blank(ids, atlas, np.int32), atlas, shapes, _ids(labels, recipe))
         if not use.exists():
             areas = {role: self.area(source, role) for role in USES}

@@ -53,8 +53,7 @@ class UnetKind(Kind):
         return UnetThresholds(confidence=0.725, seed=0.35, size_m2=2.0)
 
     def search_space(self, recipe: UnetRecipe) -> SearchSpace:
-        # Gao tunes nothing. Tuned against labels that miss roofs, a model would miss them again.
-        if recipe.follows_paper or recipe.noisy_labels:
+        if recipe.follows_paper:  # Gao tunes nothing
             return {}
         return {name: span for name, span in SEARCH.items() if recipe.offsets or name != "apart_px"}
 

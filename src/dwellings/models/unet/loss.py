@@ -13,8 +13,6 @@ OFFSET_WEIGHT = 3.0
 TYPICAL_ROOF_PX = 700
 MOST_EMPHASIS = 5.0  # of a small roof among large ones
 SLOTS = 16_381  # for ids; a fixed number, so that no shape depends on the data
-DOUBTED = 2.0  # times the labelled roof area
-BELIEVED = 0.3  # the probability from which a doubted pixel is taught as roof
 
 
 def unet_loss(logits: Tensor, ids: Tensor, recipe: UnetRecipe) -> Tensor:
@@ -22,17 +20,11 @@ def unet_loss(logits: Tensor, ids: Tensor, recipe: UnetRecipe) -> Tensor:
     if recipe.follows_paper:
         return _cross_entropy(logits, roof, known)
     masks, offsets = logits[:, :2], logits[:, 2:]
-    missed = 0.0
-    if recipe.noisy_labels:
-        likely = masks.detach()[:, :1].sigmoid()
-        doubted = _doubted(likely, roof, known)
-        known = known * (1 - doubted)
-        missed = (functional.softplus(-masks[:, :1]) * doubted * (likely > BELIEVED)).mean()
     rim, contact = _rim_and_contact(ids)
     target = torch.cat([roof, roof * (1 - rim)], dim=1)
     weight = known * _emphasis(ids)
     loss = _cross_entropy(masks, target, weight + known * GAP_WEIGHT * contact)
-    loss = loss + _dice(masks, target, weight) + missed
+    loss = loss + _dice(masks, target, weight)
     if recipe.offsets:
         loss = loss + OFFSET_WEIGHT * _offset_error(offsets, ids)
     return loss
@@ -71,21 +63,6 @@ def _offset_error(logits: Tensor, ids: Tensor) -> Tensor:
     reachable = target.clamp(-0.9 * OFFSET_REACH, 0.9 * OFFSET_REACH)
     errors = functional.smooth_l1_loss(predicted, reachable, reduction="none", beta=0.2)
     return (errors * weight).sum() / weight.sum().clamp(min=1)
-
-
-def _doubted(likely: Tensor, roof: Tensor, known: Tensor) -> Tensor:
-    """Unlabelled pixels that look most like roof: probably roofs that the labels missed.
-
-    Their number is capped by the labelled roof area, or the network could excuse every error.
-    """
-    clear = known * (1 - _dilate(roof, RIM_PX))
-    likeness = (likely * clear).flatten()
-    most = int(min(DOUBTED * roof.sum(), clear.sum() / 3))
-    return (
-        torch.zeros_like(likeness)
-        .index_fill(0, likeness.topk(most, sorted=False)[1], 1)
-        .view_as(roof)
-    )
 
 
 def _rim_and_contact(ids: Tensor) -> tuple[Tensor, Tensor]:

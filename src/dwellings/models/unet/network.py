@@ -14,7 +14,6 @@ from dwellings.models.encoders import encoder_config, pixel_statistics
 from dwellings.models.network import WEIGHT_DECAY, Network, class_loss
 from dwellings.models.unet.loss import unet_loss
 from dwellings.models.unet.recipe import UnetRecipe
-from dwellings.models.unet.repaint import repaint
 from dwellings.models.weights import imagenet_weights, load_strictly
 
 CLASS_WEIGHT = 0.5
@@ -84,9 +83,6 @@ class Unet(Network):
 
     def predict(self, pixels: Tensor, thresholds: Sequence[object]) -> Sequence[np.ndarray]:
         return [output[0].cpu().numpy() for output in self.probabilities(pixels)]
-
-    def augment(self, pixels: Tensor, ids: Tensor) -> Tensor:
-        return repaint(pixels, ids) if self.recipe.noisy_labels else pixels
 
     def optimiser(self) -> torch.optim.Optimizer:
         if self.recipe.follows_paper:

@@ -1,7 +1,7 @@
 """The U-Net's recipe, and Gao's values for it."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Literal
 
 from dwellings.models.recipe import Recipe
 
@@ -26,7 +26,6 @@ class UnetRecipe(Recipe):
     finetune_learning_rate: float = 2e-3
     decoder: tuple[int, ...] = (64, 32, 16)  # channels, coarse to fine; sets the encoder's depth
     offsets: bool = True  # part roofs by where their pixels point, and not by cores alone
-    noisy_labels: bool = False  # align the labels to the image, and distrust their gaps
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,11 +35,3 @@ class UnetRecipe(Recipe):
     @property
     def patch_stride_px(self) -> int:
         return self.patch_px - GAO_OVERLAP_PX or self.patch_px
-
-    @property
-    def aligns_labels(self) -> bool:
-        return self.noisy_labels
-
-    def for_finetuning(self) -> Self:
-        """The labels of a fine-tune are trusted, even if its base's were not."""
-        return replace(super().for_finetuning(), noisy_labels=False)

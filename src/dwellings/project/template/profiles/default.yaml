@@ -1,4 +1,4 @@
-# The default profile: our best recipes, at a length that suits a CPU. With a GPU, raise the steps.
+# The default profile: our best recipes, each trained until validation stops gaining.
 seed: 0
 split:
   block_m: 64
@@ -7,7 +7,8 @@ split:
 gao:
   targets:  # as site-season; empty for all
   finetune_pcts: [10, 20, 30, 40, 50]
-  noise_aware: true
+  replay_pcts: [10]
+  self_training_pcts: [10]
   suggest_pcts: [5]
 gella:
   sites:  # empty for all, [] for no Mask R-CNN
@@ -15,12 +16,16 @@ gella:
   finetune_pct: 20
 unet:
   recipe: default
-  steps: 2000
-  finetune_steps: 200
+  steps: 100000  # at most
+  patience: 200
+  finetune_steps: 100000
+  finetune_patience: 200
 maskrcnn:
   recipe: default
-  steps: 1500
-  finetune_steps: 150
+  steps: 100000
+  patience: 200
+  finetune_steps: 100000
+  finetune_patience: 200
 tune:
   trials: 100
   check_precision: true
