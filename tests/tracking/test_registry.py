@@ -24,7 +24,8 @@ def test_a_poor_first_model_is_not_champion_and_an_imported_one_can_win(project,
     (project / "mlflow.db").unlink()
     assert "No model is registered" in cli("models")
     weak = tiny_project.weakened(project / "results/models" / OBIA / "model", project / "weak")
-    (weak / "notes.txt").write_text("mine")
+    (weak / "tuning.json").rename(weak / "notes.txt")  # it maps without its records
+    (weak / "curves.json").unlink()
     assert "NOT the champion. Its count error" in cli("import", weak)
     assert "No model is champion yet" in cli("predict", "data/north", "-o", "a.gpkg", fails=True)
     assert "Refused version 1." in cli("promote")

@@ -1,7 +1,6 @@
 """What MLflow shows of a study, and of single trainings."""
 
 import json
-import os
 import socket
 import subprocess
 import time
@@ -12,6 +11,7 @@ from conftest import TOY_RECIPES
 from tiny_project import MANUAL, OBIA, mlflow_runs, run
 
 from dwellings.project.project import Project
+from dwellings.stages.train import train
 from dwellings.study.results import read_results
 from dwellings.tracking import live
 from dwellings.tracking.runs import log_study
@@ -104,14 +104,17 @@ def test_a_curve_grows_while_it_trains_and_two_studies_are_told_apart(project):
 
 def test_another_machines_runs_are_left_alone_until_they_fall_silent(project):
     store = Store(project)
-    living, dead = (store.new_run(name, {"current": "true"}, None) for name in "ab")
+    living, dead = (store.new_run(name, {"current": "true"}) for name in "ab")
     store.client.set_tag(dead, SEEN, "1000")
+    trained = store.new_run("c", {"current": "true"})
+    store.client.set_terminated(trained)
     log_study(store, Project(project), read_results(Project(project)), is_current=True)
     found = [store.client.get_run(each) for each in (living, dead)]
     assert [(each.info.status, each.info.lifecycle_stage) for each in found] == [
         ("RUNNING", "active"),
         ("KILLED", "active"),
     ]
+    assert store.client.get_run(trained).data.tags["current"] == "true"
 
 
 def test_a_server_that_never_answers_stops_no_training(project, cli, monkeypatch):
@@ -148,13 +151,11 @@ def test_plan_estimates_the_time_and_mends_a_killed_dvc(project, cli):
     (project / ".dvc" / "tmp" / "rwlock").write_text("")
     assert "corrupted" in run(project, "dvc", "repro", "--force", "report", fails=True)
     assert minutes(10**7)[1] == "hours" and minutes(100)[1] == "minutes"
-    assert len(os.listdir(project / "work" / "pace")) == 1  # noqa: PTH208
+    assert len(list(project.glob("work/pace/*"))) == 1
     run(project, "dvc", "repro", "--force", "--single-item", "report")
 
 
-def test_a_piped_training_prints_the_time_left(project, cli, monkeypatch, capsys):
-    from dwellings.stages.train import train
-
+def test_a_piped_training_prints_the_time_left(project, monkeypatch, capsys):
     monkeypatch.setattr("dwellings.models.progress.LINE_SECONDS", 0.2)
     train(Project(project), MANUAL, live.LiveStudy(Project(project)).watch)
     lines = capsys.readouterr().err.splitlines()

@@ -91,9 +91,8 @@ def _label_rows(project: Project, files: DVCFileSystem) -> list[list[str]]:
                 before = read_polygons(file, allow_empty=True, are_roofs=True) if file else now[:0]
             if any(changes := label_changes(before, now)):
                 rows.append([_code(name), _code(label_set), *map(str, changes)])
-    return rows + [
-        [_code(name), "scene removed", "", "", ""] for name in sorted(was - {*project.scenes})
-    ]
+    gone = sorted(name for name in was if not (project.data / name).exists())
+    return rows + [[_code(name), "scene removed", "", "", ""] for name in gone]
 
 
 def _change(now: float | None, before: float | None) -> str:

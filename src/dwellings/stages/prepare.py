@@ -63,9 +63,8 @@ def _check_held_out(project: Project, plan: Plan) -> None:
 
 def _first_job(preparer: Preparer, training: Training) -> Job:
     # Without the settings of its fine-tunes, so that a change to these does not retrain it.
-    recipe = training.recipe.with_finetuning_of(
-        preset(training.recipe.kind, training.recipe.recipe)
-    )
+    stock = preset(training.recipe.kind, training.recipe.recipe)
+    recipe = training.recipe.with_finetuning_of(stock)
     if not preparer.base:
         return preparer.job(training.model, recipe, training.sources)
     # It is itself a fine-tune, though at the full length.

@@ -14,7 +14,7 @@ from dwellings.storage.files import hash_value, read_json, write_json
 from dwellings.study.plan import Plan
 
 STAGE_S, MODEL_S = 6, 10  # to start a stage; to export, tune, score and log a model
-USUAL_PATIENCES = 12  # that a training runs for, before it stops by itself
+USUAL_PATIENCES = 5  # that a training runs for, before it stops by itself
 NOT_OF_PACE = ("steps", "epochs", "patience", "learning_rate")
 
 

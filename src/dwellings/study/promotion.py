@@ -59,9 +59,7 @@ def promote(project: Project, reference: str, override: str | None, dry_run: boo
     checks = compare(project, *rivals)
     if ROLLED_BACK in challenger.tags:
         checks.append(Check(False, "This version was rolled back before."))
-    pair = f"version {challenger.version}" + (
-        f" over version {champion.version}" if champion else ""
-    )
+    pair = " over ".join(f"version {each.version}" for each in (challenger, champion) if each)
     is_better = all(check.passed for check in checks)
     verdict = f"Promoted {pair}." if is_better else f"Refused {pair}."
     if override and not is_better:
@@ -94,7 +92,7 @@ def compare(project: Project, challenger: Model, champion: Model | None = None) 
 
 def _check_first(scores: Mapping[str, float], rules: Promote) -> Check:
     error, most = scores["count_error"], rules.first_count_error
-    finding = f"Its count error on validation ground is {error:.0%}; it may be {most:.0%}."
+    finding = f"Its count error on validation ground is {error:.0%}; the limit is {most:.0%}."
     return Check(error <= most, finding)
 
 

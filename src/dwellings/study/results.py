@@ -60,7 +60,7 @@ class Results(Schema):
 
     @property
     def name(self) -> str:
-        return f"{self.date} {self.id}" if self.date else self.id
+        return f"{self.id} {self.date}" if self.date else self.id
 
     @property
     def best_scores(self) -> str:

@@ -147,7 +147,7 @@ def _mixing(results: Results) -> Finding:
             verdicts.append(f"With {name} labels {finding}.")
             evidence.append(f"{format_gain(difference)} with {name} labels")
     if not verdicts:
-        return Finding(CANNOT_TELL, "It takes more than one site or season.")
+        return Finding(CANNOT_TELL, "It takes more than one site or season, and their mixes.")
     changes = f"The widest mix changes {title} by {' and '.join(evidence)}."
     return Finding(" ".join(verdicts), changes, _unaided(results))
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
@@ -11,7 +12,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 from dwellings.models import card as card_format
 from dwellings.models.length import Curves
 from dwellings.models.recipe import Recipe
-from dwellings.storage.files import hash_value
+from dwellings.storage.files import hash_value, read_json
 from dwellings.study.runs import Run
 
 # Tags of a run
@@ -55,11 +56,17 @@ def design_of(run: Run) -> dict[str, Any]:
     return run.tags | {"manual_pct": run.manual_pct}
 
 
+def curves_in(file: Path) -> Curves:
+    return read_json(file) if file.exists() else []
+
+
 def span_of(curves: Curves) -> tuple[int, int]:
-    """When a training began and ended, as far as its curves say."""
-    end = round(1000 * curves[-1].get("time", time.time()))
-    first = curves[0] if "time" in curves[0] else {**curves[-1], "time": end / 1000}
-    return round(1000 * (first["time"] - first["seconds"])), end
+    """When a training began and ended. Now, if its curves do not say."""
+    if not curves or "time" not in curves[0]:
+        return now_ms(), now_ms()
+    return round(1000 * (curves[0]["time"] - curves[0]["seconds"])), round(
+        1000 * curves[-1]["time"]
+    )
 
 
 def curve_metrics(curves: Curves) -> list[Metric]:

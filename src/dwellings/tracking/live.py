@@ -10,6 +10,7 @@ from typing import Any
 from mlflow.system_metrics.system_metrics_monitor import SystemMetricsMonitor
 
 from dwellings.models.card import read_card
+from dwellings.models.length import Curves
 from dwellings.project.project import Project
 from dwellings.storage.files import hash_value, read_json
 from dwellings.study.runs import Run
@@ -68,9 +69,7 @@ class Follower(Thread):
             store.client.update_run(run_id, "RUNNING")
         else:
             tags = {TRAINING: key, STUDY: IN_PROGRESS, CURRENT: "true", CELL: self._cell}
-            curves = self._curves()
-            start = entries.span_of(curves)[0] if curves else None
-            run_id = store.new_run(self._title, tags, start)
+            run_id = store.new_run(self._title, tags, entries.span_of(self._curves())[0])
         settings = entries.settings_of(job.recipe, bool(base), job.seed, job.split.model_dump())
         store.client.log_batch(
             run_id,
@@ -81,8 +80,8 @@ class Follower(Thread):
         self._monitors = SystemMetricsMonitor(run_id, tracking_uri=store.uri).monitors
         return run_id
 
-    def _curves(self) -> list[dict[str, float]]:
-        return read_json(self._training.curves) if self._training.curves.exists() else []
+    def _curves(self) -> Curves:
+        return entries.curves_in(self._training.curves)
 
     def _send(self) -> None:
         metrics = [

@@ -34,7 +34,8 @@ def log_study(store: Store, project: Project, results: Results, is_current: bool
             study = {STUDY: results.name, STUDY_ID: results.id, CURRENT: str(is_current).lower()}
             store.client.log_batch(ids[run.name], tags=entries.tags_of(study))
     save_view(store)
-    if is_current:
+    # Only at a change, or opening the UI would hide the finished part of a study under way.
+    if is_current and sum(run.data.tags[CURRENT] == "true" for run in known) < len(results.runs):
         _mark_current(store, results.id)
     for run in store.runs({}, "RUNNING"):
         if entries.now_ms() - int(run.data.tags.get(SEEN, entries.now_ms())) > SILENT_MS:
@@ -46,8 +47,10 @@ def log_finished(
     store: Store, run_id: str, folder: Path, scores: Mapping[str, float], pictures: Path | None
 ) -> None:
     """All that a tuned model's folder says, and the model itself."""
-    client, card, curves = store.client, read_card(folder), read_json(folder / CURVES)
-    trials, end = read_json(folder / TUNING)["trials"], entries.span_of(curves)[1]
+    client, card, curves = store.client, read_card(folder), entries.curves_in(folder / CURVES)
+    records = [folder / name for name in (CARD, TUNING) if (folder / name).exists()]
+    trials = read_json(folder / TUNING)["trials"] if folder / TUNING in records else []
+    end = entries.span_of(curves)[1]
     settings = entries.settings_of(card.recipe, bool(card.base), card.seed, card.split)
     settings |= {"steps_run": card.steps, "converged": card.converged}
     settings |= {f"threshold.{name}": value for name, value in card.thresholds}
@@ -60,7 +63,7 @@ def log_finished(
     client.log_batch(run_id, metrics, entries.params_of(settings), entries.tags_of(tags))
     client.log_inputs(run_id, entries.training_inputs(card.trained_on, card.base))
     with tempfile.TemporaryDirectory() as scratch:
-        for file in (folder / CARD, folder / TUNING, *(pictures.iterdir() if pictures else ())):
+        for file in (*records, *(pictures.iterdir() if pictures else ())):
             shutil.copyfile(file, Path(scratch, file.name))
         if trials:
             Path(scratch, "tuning.png").write_bytes(trials_chart(trials))
@@ -78,13 +81,13 @@ def _claim(store: Store, project: Project, results: Results, run: ScoredRun, tit
     if free := [each.info.run_id for each in live if _is_free_for(each, folder)]:
         store.client.log_batch(free[0], tags=entries.tags_of({KEY: key, "mlflow.runName": title}))
         return free[0]
-    start = entries.span_of(read_json(folder / CURVES))[0]
+    start = entries.span_of(entries.curves_in(folder / CURVES))[0]
     return store.new_run(title, {KEY: key, CELL: run.name, STUDY: IN_PROGRESS}, start)
 
 
 def _is_free_for(live: Any, folder: Path) -> bool:
     """Two machines can train the same weights. Each one's run has its own training's times."""
-    end = entries.span_of(read_json(folder / CURVES))[1]
+    end = entries.span_of(entries.curves_in(folder / CURVES))[1]
     return KEY not in live.data.tags and live.info.end_time == end
 
 

@@ -14,7 +14,6 @@ from dwellings.models.card import CURVES, read_card
 from dwellings.project.project import Project
 from dwellings.reports.error_maps import draw_errors
 from dwellings.scoring.metrics import pooled_scores
-from dwellings.storage.files import read_json
 from dwellings.tracking import entries
 from dwellings.tracking.entries import CURRENT, STUDY
 from dwellings.tracking.live import Follower, following
@@ -59,7 +58,10 @@ class TrackedTraining:
 
 def log_import(store: Store, folder: Path, scores: Mapping[str, float]) -> str:
     """Returns the run's id. `scores` are on the project's validation ground."""
-    kind, start = read_card(folder).recipe.kind, entries.span_of(read_json(folder / CURVES))[0]
+    kind, start = (
+        read_card(folder).recipe.kind,
+        entries.span_of(entries.curves_in(folder / CURVES))[0],
+    )
     tags = NO_STUDY | {"model": kind, "mlflow.source.name": "dwellings import"}
     run_id = store.new_run(f"import {folder.resolve().name}", tags, start)
     log_finished(store, run_id, folder, {f"validation_{n}": x for n, x in scores.items()}, None)

@@ -98,7 +98,7 @@ class Store:
             if not (token := page.token):
                 return found[::-1]
 
-    def new_run(self, title: str, tags: Mapping[str, str], start_ms: int | None) -> str:
+    def new_run(self, title: str, tags: Mapping[str, str], start_ms: int | None = None) -> str:
         tags = {**tags, SEEN: str(int(time.time() * 1000))}
         return self.client.create_run(self.experiment, start_ms, tags, title).info.run_id
 

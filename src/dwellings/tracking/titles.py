@@ -20,7 +20,8 @@ def titles(runs: Sequence[Run]) -> dict[str, str]:
 def _title(run: Run) -> str:
     share = f"+{run.finetune_pct}%" if run.finetune_pct else None
     if run.strategy:
-        return " ".join(filter(None, (run.strategy, run.labels, share, run.arm, run.target)))
+        labels = share or run.labels  # only an OBIA model is given a share
+        return " ".join(filter(None, (run.strategy, labels, run.arm, run.target)))
     sources = str(run.source).split(" + ")
     site = run.target.partition("-")[0]
     is_shared = all(name.startswith(f"{site}-") for name in (*sources, run.target))

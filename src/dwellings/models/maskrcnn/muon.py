@@ -4,7 +4,7 @@ Muon makes each weight matrix's update orthogonal, so that all directions learn 
 torch's own version takes only two-dimensional weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -20,27 +20,29 @@ NARROWEST = 16  # input and output layers are left to Adam
 
 
 class Muon(torch.optim.AdamW):
-    def __init__(
-        self, fresh: list[Tensor], pretrained: list[Tensor], lr_scale: float, weight_decay: float
-    ):
-        """Pretrained weights have little to learn, and are too many for Muon on a CPU."""
-        matrices = [weight for weight in fresh if _is_matrix(weight)]
+    def __init__(self, parts: Sequence[tuple[Sequence[Tensor], float]], weight_decay: float):
+        """Each part is some parameters, and their share of the learning rate."""
         groups = [
-            {"params": matrices, "weight_decay": weight_decay},
-            {"params": [weight for weight in fresh if not _is_matrix(weight)]},
-            {"params": pretrained, "lr_scale": lr_scale},
+            {
+                "params": [weight for weight in weights if _is_matrix(weight) == orthogonal],
+                "lr_scale": share,
+                "orthogonal": orthogonal,
+                "weight_decay": weight_decay * orthogonal,
+            }
+            for weights, share in parts
+            for orthogonal in (True, False)
         ]
-        super().__init__(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
-        self._dtype = torch.bfloat16 if has_fast_bf16(fresh[0].device.type) else torch.float32
+        super().__init__(groups, betas=(0.9, 0.98), fused=True)
+        self._dtype = torch.bfloat16 if has_fast_bf16(parts[0][0][0].device.type) else torch.float32
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         with torch.no_grad():
-            group = self.param_groups[0]
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    self._update(weight, group["lr"], group["weight_decay"])
-                    weight.grad = None  # so that Adam passes over it
+            for group in self.param_groups:
+                for weight in group["params"]:
+                    if group["orthogonal"] and weight.grad is not None:
+                        self._update(weight, group["lr"], group["weight_decay"])
+                        weight.grad = None  # so that Adam passes over it
         super().step()
         return loss
 

@@ -13,12 +13,10 @@ from detectron2.modeling import build_model
 from detectron2.structures import BitMasks, Boxes, ImageList, Instances
 from detectron2.utils.events import EventStorage
 from torch import Tensor
-from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 from torchvision.ops import clip_boxes_to_image, nms
 
 from dwellings.errors import DwellingsError
-from dwellings.models.arrays import UNKNOWN
 from dwellings.models.maskrcnn.config import detectron_config
 from dwellings.models.maskrcnn.muon import Muon
 from dwellings.models.maskrcnn.recipe import MaskRcnnRecipe
@@ -36,7 +34,7 @@ LOWEST_OBJECTNESS = -1.5  # a logit. Proposals are chosen by it, not by rank, so
 PROPOSAL_NMS = 0.7
 REGIONS_AT_ONCE = 512
 SMALLEST_INSTANCE_PX = 6
-PRETRAINED_LR_SCALE = 0.15
+PRETRAINED_LR_SCALE = 0.3  # of the learning rate, so that the backbone keeps what it knows
 
 logging.getLogger("iopath").setLevel(logging.CRITICAL)  # a traceback about absent telemetry
 
@@ -74,8 +72,6 @@ class MaskRcnn(Network):
             proposals, losses = self.net.proposal_generator(images, features, truth)
             pooled_from = _for_pooling(features)
             losses |= self.net.roi_heads(images, pooled_from, proposals, truth)[1]
-        if not self.recipe.follows_paper:
-            losses["dense"] = _dense_loss(features["p2"], ids)
         if self.class_head:
             levels = [pooled_from[name] for name in self.net.roi_heads.box_in_features]
             logits = self._class_logits(levels, [each.gt_boxes for each in truth])
@@ -157,9 +153,8 @@ class MaskRcnn(Network):
             else:
                 (upper if re.search(r"\.res[45]\.", name) else lower).append(parameter)
         if not self.recipe.follows_paper:
-            if self.recipe.start == "scratch":
-                return Muon(heads + upper + lower, [], 1, WEIGHT_DECAY)
-            return Muon(heads, upper + lower, PRETRAINED_LR_SCALE, WEIGHT_DECAY)
+            share = 1 if self.recipe.start == "scratch" else PRETRAINED_LR_SCALE
+            return Muon([(heads, 1), (upper + lower, share)], WEIGHT_DECAY)
         groups = [{"params": group} for group in (heads, upper, lower)]
         return torch.optim.SGD(groups, momentum=0.9, weight_decay=1e-4, fused=True)
 
@@ -182,16 +177,6 @@ class MaskRcnn(Network):
         elif recipe.start == "coco":
             file = Path(recipe.weights) if recipe.weights else _download_coco(recipe.architecture)
             load_strictly(self.net, zoo_weights(file), str(file), fresh=CLASS_LAYERS)
-
-
-def _dense_loss(finest: Tensor, ids: Tensor) -> Tensor:
-    """Two channels of the pyramid learn roof and core, so every pixel teaches, not a few boxes."""
-    logits = functional.interpolate(finest[:, :2].float(), scale_factor=2.0, mode="bilinear")
-    ids = ids[:, None, ::2, ::2].float()
-    is_core = functional.max_pool2d(ids, 3, 1, 1) == -functional.max_pool2d(-ids, 3, 1, 1)
-    target, known = torch.cat([ids > 0, (ids > 0) & is_core], dim=1).float(), ids != UNKNOWN
-    losses = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
-    return (losses * known).sum() / known.sum().clamp(min=1)
 
 
 def _for_pooling(features: dict[str, Tensor]) -> dict[str, Tensor]:
