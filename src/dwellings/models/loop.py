@@ -243,7 +243,7 @@ class TrainingModule(LightningModule):
 
     def _validation_loss(self, number: int) -> float:
         batch = (torch.from_numpy(array).to(self.device) for array in self.held_out.batch(number))
-        return self.network.loss(*_as_input(*batch)).item()
+        return self.network.validation_loss(*_as_input(*batch)).item()
 
     def _diverged(self) -> DwellingsError:
         return DwellingsError(f"{self.options.title} diverged. Lower its learning_rate.")

@@ -23,6 +23,10 @@ class Network(nn.Module):
         """`pixels` is (N, RGB, H, W) from 0 to 255, and `ids` is (N, H, W)."""
         raise NotImplementedError
 
+    def validation_loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
+        """It must fall as the network improves, since it decides when a training stops."""
+        return self.loss(pixels, ids)
+
     def predict(self, pixels: Tensor, thresholds: Sequence[Any]) -> Sequence[np.ndarray]:
         """For one window of (1, H, W, RGB) bytes. What all thresholds rule out may be left out."""
         raise NotImplementedError

@@ -63,6 +63,14 @@ class MaskRcnn(Network):
         return self.net.backbone(standard.contiguous(memory_format=torch.channels_last))
 
     def loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
+        return torch.stack(list(self._losses(pixels, ids).values())).sum()
+
+    def validation_loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
+        """Without the box head's, which grow as better proposals give it more roofs to judge."""
+        losses = self._losses(pixels, ids)
+        return losses["loss_rpn_cls"] + losses["loss_rpn_loc"] + losses["loss_mask"]
+
+    def _losses(self, pixels: Tensor, ids: Tensor) -> dict[str, Tensor]:
         # A detector cannot be told to ignore ground, so it is not shown the unlabelled part.
         pixels = pixels * (ids >= 0)[:, None]
         features = self._features(pixels)
@@ -76,7 +84,7 @@ class MaskRcnn(Network):
             levels = [pooled_from[name] for name in self.net.roi_heads.box_in_features]
             logits = self._class_logits(levels, [each.gt_boxes for each in truth])
             losses["class"] = class_loss(logits, torch.cat([each.ids for each in truth]))
-        return torch.stack([loss.float() for loss in losses.values()]).sum()
+        return {name: loss.float() for name, loss in losses.items()}
 
     def prepare_for_mapping(self) -> None:
         """Each batch norm becomes part of its convolution, which saves a pass."""
