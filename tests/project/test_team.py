@@ -91,7 +91,7 @@ def test_labels_change_and_models_are_refused_promoted_and_rolled_back(
     del edited["features"][40:43]
     labels.write_text(json.dumps(edited))
     run(project, "dvc", "repro", f"train@{OBIA}", env={"MLFLOW_TRACKING_URI": ""})
-    push(project, "Remove three labels", "data.dvc")
+    push(project, "Remove three labels", "--run-cache", "data.dvc")
 
     killed, log = start_job(tmp_path, "killed", "refs/pull/1/merge"), tmp_path / "killed.log"
     while f"tune@{OBIA}" not in stages_run(log.read_text()):

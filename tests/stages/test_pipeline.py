@@ -182,7 +182,12 @@ def test_further_arms_and_corrected_cells_are_trained(project, tmp_path, cli):
         [each for each in results.runs if each.arm == arm] for arm in ("suggested", "corrected")
     )
     manual = results.named("north-dry OCOS manual")
-    assert 0 < suggested.dwellings <= 0.1 * manual.dwellings
+    few, every = (
+        read_card(project / "results/models" / each.model).trained_on[0]
+        for each in (suggested, manual)
+    )
+    assert 0 < few.training_dwellings <= 0.1 * every.training_dwellings
+    assert 0 < few.validation_dwellings <= 0.2 * every.validation_dwellings
     (dataset,) = read_card(project / "results/models" / mended.model).trained_on
     assert dataset.training_m2 == pytest.approx(done[:4].areas_m2().sum(), rel=0.01)
 

@@ -160,5 +160,5 @@ def test_a_challenger_must_not_have_seen_the_validation_ground(splits, passes):
     cards = [SimpleNamespace(split=Split(**each).model_dump(), trained_on=seen) for each in splits]
     scenes = {"renamed": SimpleNamespace(name="renamed", image_hash="a")}
     project, card = SimpleNamespace(params=Params(), scenes=scenes), SimpleNamespace(lineage=cards)
-    check = promotion._check_unseen(project, SimpleNamespace(card=card))
+    check = promotion._check_unseen(project, card)
     assert check.passed == passes

@@ -48,6 +48,13 @@ def test_a_poor_first_model_is_not_champion_and_an_imported_one_can_win(project,
     assert read_card(project / "out") == read_card(trained("unet"))
 
 
+def test_registering_again_does_not_displace_an_imported_challenger(project, cli, trained):
+    cli("import", trained("unet"))
+    assert "Promoted version 2" in cli("promote", "--override", "to try it")
+    cli("import", tiny_project.weakened(trained("unet"), project / "weak"))
+    assert "Version 3 stays the challenger" in cli("stage", "register")
+
+
 def test_a_description_of_many_scenes_fits_postgresql(trained):
     card = read_card(trained("unet"))
     text = _describe(card.model_copy(update={"trained_on": card.trained_on * 200}), "run", "Best.")
@@ -55,7 +62,7 @@ def test_a_description_of_many_scenes_fits_postgresql(trained):
 
 
 def test_a_study_starts_from_a_base_in_data(project, cli, trained):
-    params = tiny_project.PARAMS.replace("[30]}", "[], base: mine}").replace(" 100\n", " 5\n")
+    params = tiny_project.PARAMS.replace("[30]}", "[], base: data/mine}").replace(" 100\n", " 5\n")
     (project / "params.yaml").write_text(params.replace("[16, 16]", "[8, 8]"))
     assert "no folder in data/" in cli("plan", fails=True)
     cli("export", "champion", "-o", "data/mine")

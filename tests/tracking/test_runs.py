@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tiny_project
@@ -13,7 +14,7 @@ from tiny_project import MANUAL, OBIA, mlflow_runs, run
 from dwellings.project.project import Project
 from dwellings.stages.train import train
 from dwellings.study.results import read_results
-from dwellings.tracking import live
+from dwellings.tracking import live, ui
 from dwellings.tracking.runs import log_study
 from dwellings.tracking.store import SEEN, Store
 
@@ -115,6 +116,24 @@ def test_another_machines_runs_are_left_alone_until_they_fall_silent(project):
         ("KILLED", "active"),
     ]
     assert store.client.get_run(trained).data.tags["current"] == "true"
+
+
+def test_two_machines_log_one_study_at_once(project):
+    (project / "mlflow.db").unlink()
+    stores, results = [Store(project) for _ in range(2)], read_results(Project(project))
+    assert stores[0].experiment == stores[1].experiment
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(
+            lambda n: log_study(stores[n], Project(project), results, is_current=bool(n)), (0, 1)
+        )
+    assert first == second == {name: r.info.run_id for name, r in mlflow_runs(project).items()}
+
+
+def test_the_ui_logs_no_old_scores_for_new_models(project):
+    assert ui._has_whole_study(Project(project))
+    model = project / "results" / "models" / OBIA / "model"
+    tiny_project.weakened(model.rename(project / "old"), model)
+    assert not ui._has_whole_study(Project(project))
 
 
 def test_a_server_that_never_answers_stops_no_training(project, cli, monkeypatch):

@@ -16,7 +16,10 @@ from dwellings.storage.settings import Schema
 Name = Annotated[str, AfterValidator(slug)]
 Percent = Annotated[int, Field(gt=0, lt=100)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-StrategyName = Literal["OCOS", "OCTS", "TCOS", "TCTS"]
+StrategyName = Annotated[
+    Literal["OCOS", "OCTS", "TCOS", "TCTS"], BeforeValidator(lambda x: str(x).upper())
+]
+InData = Annotated[str, AfterValidator(lambda name: name.removeprefix("data/").rstrip("/"))]
 
 
 def _over_preset(kind: str) -> BeforeValidator:
@@ -34,7 +37,7 @@ def _over_preset(kind: str) -> BeforeValidator:
 class Gao(Schema):
     targets: list[Name] | None = None  # 'site-season'; None: all
     strategies: list[StrategyName] | None = Field(default=None, min_length=1)  # None: all
-    base: str | None = None  # a model folder in data/, to start from
+    base: InData | None = None  # a model folder in data/, to start from
     finetune_pcts: list[Percent] = [10, 20, 30, 40, 50]  # noqa: RUF012
     # Further arms, beyond the paper
     suggest_pcts: list[Percent] = []  # noqa: RUF012

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dwellings.outputs.destination import check_output
 from dwellings.project.project import Project
-from dwellings.project.sharing import pull_outputs, push, reproduce_shared
+from dwellings.project.sharing import pull_outputs, reproduce_shared
 from dwellings.project.start import init_project
 from dwellings.project.summary import SCORES_HEADING, review
 from dwellings.project.tools import dvc, run
@@ -41,15 +41,10 @@ def _retrain(project: Project, base: str, is_main: bool) -> str:
     check_files_present(project)
     write_stage_list(project)
     pull_outputs(project)
-    try:
-        dvc(project, "repro", "--pull", "prepare")
-        stages = read_settings(project.stage_list, StageList)
-        for training in stages.trainings:
-            for stage in stages.chain(training):
-                reproduce_shared(project, stage)
-        dvc(project, "repro", "--pull", "report")
-    finally:  # what was trained is kept even if a later stage failed
-        push(project)
+    stages = read_settings(project.stage_list, StageList)
+    chains = [stage for training in stages.trainings for stage in stages.chain(training)]
+    for stage in ("prepare", *chains, "evaluate", "report"):
+        reproduce_shared(project, stage)
     text = review(project, base)
     if is_main:
         register(project)

@@ -1,18 +1,58 @@
 """Stages through the team's DVC remote, so that each is run once, by whichever job is first."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from dvc.stage.cache import StageCache, _get_stage_hash
 from ruamel.yaml import YAML
 
+from dwellings.errors import DwellingsError
 from dwellings.project.project import Project
-from dwellings.project.tools import dvc
+from dwellings.project.tools import dvc, own_path
 from dwellings.storage.writer import atomic
+
+
+class TeamRunCache(StageCache):
+    """DVC's own copies every entry at each call, and tries just one of a stage's, at random."""
+
+    def pull(self, *_: Any) -> list[Any]:
+        return []
+
+    def _load(self, stage: Any) -> Any:
+        return self.first_pushed(stage) or super()._load(stage)
+
+    def first_pushed(self, stage: Any) -> Any:
+        """The same entry for every job, of those whose outputs are on the remote."""
+        key, files = _get_stage_hash(stage), self.repo.cloud.get_remote_odb()
+        remote, there, here = self._folders(key)
+        for file in sorted(remote.find(there)) if remote.exists(there) else ():
+            here.mkdir(parents=True, exist_ok=True)
+            remote.get_file(file, str(here / remote.name(file)))
+            entry = self._load_cache(key, remote.name(file))
+            if entry and all(files.exists(out["md5"]) for out in entry["outs"]):
+                return entry
+        return None
+
+    def announce(self, stage: Any) -> None:
+        remote, there, here = self._folders(_get_stage_hash(stage))
+        for entry in here.iterdir():
+            remote.put_file(str(entry), remote.join(there, entry.name))
+
+    def _folders(self, key: str) -> tuple[Any, str, Path]:
+        """The remote's file system, and a stage's folder of entries there and here."""
+        root = self.repo.cloud.get_remote_odb(hash_name="md5-dos2unix")
+        there = root.fs.join(root.path, "runs", key[:2], key)
+        root.fs.fs.invalidate_cache()  # S3's listings are kept, and another job may have pushed
+        return root.fs, there, Path(self._get_cache_dir(key))
 
 
 def pull_outputs(project: Project) -> None:
     """DVC never looks in the run cache for a stage that dvc.lock lists, even with no outputs."""
-    dvc(project, "pull", "--run-cache", "--allow-missing")
+    dvc(project, "pull", "--allow-missing")
     unavailable = [
         name
         for name, stage in _locked(project).get("stages", {}).items()
@@ -21,35 +61,29 @@ def pull_outputs(project: Project) -> None:
     _unlock(project, unavailable)
 
 
-def reproduce_shared(project: Project, stage: str) -> None:
+def reproduce_shared(project: Project, name: str) -> None:
     """If another job pushed the same stage meanwhile, its result counts, and ours is dropped."""
-    repro = ["repro", "--pull", "--single-item", stage]
-    before = _run_cache(project)
-    dvc(project, *repro)
-    if (known := _run_cache(project)) == before:
-        return
-    dvc(project, "fetch", "--quiet", "--run-cache", "data.dvc")
-    taken = {entry.parent for entry in _run_cache(project) - known}
-    if late := [entry for entry in known - before if entry.parent in taken]:
-        for entry in late:
-            entry.unlink()
-        _unlock(project, [stage])
-        dvc(project, *repro)
-    push(project, stage)
+    os.environ["PATH"] = own_path()
+    try:
+        if not _reproduce(project, name):
+            _unlock(project, [name])
+            _reproduce(project, name)
+    except DvcException as error:
+        raise DwellingsError(f"{error}: {error.__cause__ or 'see above'}") from error
 
 
-def push(project: Project, *stages: str) -> None:
-    """The outputs go first, since DVC would announce them before they are there."""
-    dvc(project, "push", *stages)
-    dvc(project, "push", "--quiet", "--run-cache", "data.dvc")
-
-
-def _run_cache(project: Project) -> set[Path]:
-    """A folder for each stage with its inputs, and in it a file for each result."""
-    from dvc.repo import Repo
-
+def _reproduce(project: Project, name: str) -> bool:
+    """Whether the outputs are now the team's."""
     with Repo(str(project.root)) as repository:
-        return set(Path(repository.stage_cache.cache_dir).glob("*/*/*"))
+        cache = repository.stage_cache = TeamRunCache(repository)
+        target = f"{project.root / 'dvc.yaml'}:{name}"
+        for stage in repository.reproduce(target, single_item=True, pull=True):
+            repository.push(target)  # before the entry that promises them
+            if first := cache.first_pushed(stage):
+                theirs = {out["md5"] for out in first["outs"]}
+                return theirs == {out.hash_info.value for out in stage.outs}
+            cache.announce(stage)
+    return True
 
 
 def _locked(project: Project) -> dict:

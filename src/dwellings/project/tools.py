@@ -10,11 +10,16 @@ from dwellings.project.project import Project
 from dwellings.storage.files import read_json
 
 
+def own_path() -> str:
+    """Stages call `dwellings`, which must be this one even if its environment is not activated."""
+    scripts, others = sysconfig.get_path("scripts"), os.environ.get("PATH", "").split(os.pathsep)
+    return os.pathsep.join(dict.fromkeys([scripts, *others]))
+
+
 def run(
     project: Project, *command: str, capture: bool = False, env: dict[str, str] | None = None
 ) -> str:
-    # Stages call `dwellings`, which must be this one even if its environment is not activated.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    path = own_path()
     done = subprocess.run(
         [
             shutil.which(command[0], path=path) or command[0],

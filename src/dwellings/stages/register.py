@@ -17,7 +17,7 @@ def register(project: Project) -> None:
         ids = log_study(store, project, results, is_current=True)
         note = f"The best of the study {results.name}. {results.best_scores}"
         version = registry.register(best, ids[results.best], results.best_validation, note)
-        role = admit(registry, version, results.best_validation, project.params.promote)
+        role = admit(project, version, read_card(best), results.best_validation)
     # Neither git nor DVC's cache holds this file, so the stage runs once on every machine.
     write_json(project.results / "registered.json", {"model": read_card(best).id})
     print(f"{len(ids)} runs are in MLflow, as the study {results.name}.")

@@ -7,12 +7,12 @@ import numpy as np
 
 from dwellings.errors import DwellingsError
 from dwellings.mapping.mapper import Model
-from dwellings.project.params import Promote
+from dwellings.models.card import Card
 from dwellings.project.project import Project
 from dwellings.scoring.metrics import interval
 from dwellings.study.base import scenes_seen
 from dwellings.study.evaluator import Evaluator, SceneScores, by_block, overall
-from dwellings.tracking.registry import CHALLENGER, CHAMPION, ROLLED_BACK, Registry
+from dwellings.tracking.registry import CHALLENGER, CHAMPION, DECISION, ROLLED_BACK, Registry
 from dwellings.tracking.store import Store
 
 
@@ -24,23 +24,28 @@ class Check(NamedTuple):
         return f"{'ok  ' if self.passed else 'FAIL'} {self.finding}"
 
 
-def admit(registry: Registry, version: Any, scores: Mapping[str, float], rules: Promote) -> str:
+def admit(project: Project, version: Any, card: Card, scores: Mapping[str, float]) -> str:
     """Gives a version its alias, and says which. `scores` are on validation ground, if any."""
-    champion, name = registry.find(CHAMPION), f"version {version.version}"
+    registry, name = Registry(Store(project.root)), f"version {version.version}"
+    champion, challenger = registry.find(CHAMPION), registry.find(CHALLENGER)
     if champion and champion.version == version.version:
         return f"{name}, the champion."
     if champion:
+        # Every teammate's first `dvc repro` registers the study's best again.
+        is_waiting = challenger and DECISION not in challenger.tags
+        if challenger and is_waiting and int(challenger.version) > int(version.version):
+            return f"{name}. Version {challenger.version} stays the challenger."
         registry.set_challenger(version)
         return f"{name}, the challenger; see dwellings promote."
-    unchecked = Check(True, "There is no validation ground to check it on.")
-    check = _check_first(scores, rules) if scores else unchecked
-    if check.passed:
-        registry.set_champion(version, f"The first champion.\n{check}")
-        return f"{name}, the champion. {check.finding}"
+    checks = _first_checks(project, card, scores)
+    findings = " ".join(check.finding for check in checks if not check.passed)
+    if not findings:
+        registry.set_champion(version, "\n".join(["The first champion.", *map(str, checks)]))
+        return f"{name}, the champion. {checks[0].finding}"
     registry.set_challenger(version)
-    registry.record(version, f"Refused {name}.\n{check}")
+    registry.record(version, "\n".join([f"Refused {name}.", *map(str, checks)]))
     return (
-        f"{name}, but NOT the champion. {check.finding}\n"
+        f"{name}, but NOT the champion. {findings}\n"
         'To count with it all the same: dwellings promote --override "the reason"'
     )
 
@@ -80,26 +85,28 @@ def compare(project: Project, challenger: Model, champion: Model | None = None) 
         raise DwellingsError("There is no labelled validation ground. Run dvc pull first.")
     new = evaluator.evaluate(challenger)
     if champion is None:
-        return [_check_first(overall(new), project.params.promote)]
+        return _first_checks(project, challenger.card, overall(new))
     old = evaluator.evaluate(champion)
     return [
-        _check_unseen(project, challenger),
+        _check_unseen(project, challenger.card),
         _check_gain(new, old),
         _check_count(new, old, project.params.promote.count_bias_margin),
         *_check_sites(project, new, old),
     ]
 
 
-def _check_first(scores: Mapping[str, float], rules: Promote) -> Check:
-    error, most = scores["count_error"], rules.first_count_error
+def _first_checks(project: Project, card: Card, scores: Mapping[str, float]) -> list[Check]:
+    if not scores:
+        return [Check(True, "There is no validation ground to check it on.")]
+    error, most = scores["count_error"], project.params.promote.first_count_error
     finding = f"Its count error on validation ground is {error:.0%}; the limit is {most:.0%}."
-    return Check(error <= most, finding)
+    return [Check(error <= most, finding), _check_unseen(project, card)]
 
 
-def _check_unseen(project: Project, challenger: Model) -> Check:
+def _check_unseen(project: Project, challenger: Card) -> Check:
     """Only the challenger: a champion that saw this ground merely makes the bar higher."""
     split = project.params.split
-    cards = [card for card in challenger.card.lineage if scenes_seen(project, card)]
+    cards = [card for card in challenger.lineage if scenes_seen(project, card)]
     if not cards:
         return Check(True, "The challenger learned from none of this project's images.")
     is_unseen = all(

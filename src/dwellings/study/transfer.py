@@ -26,7 +26,7 @@ def import_model(project: Project, folder: Path) -> str:
         version = registry.version_of(model.card) or registry.register(
             folder, log_import(store, folder, scores), scores, note
         )
-        return f"{note}\n{folder} is {admit(registry, version, scores, project.params.promote)}"
+        return f"{note}\n{folder} is {admit(project, version, model.card, scores)}"
 
 
 def export_model(registry: Registry, reference: str, output: Path, overwrite: bool) -> str:

@@ -1,10 +1,14 @@
 """Completes a study's runs in MLflow. Any machine can, and at once with others, or again."""
 
+import random
 import shutil
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from mlflow.exceptions import MlflowException
 
 from dwellings.models.card import CARD, CURVES, TUNING, read_card
 from dwellings.project.project import Project
@@ -19,6 +23,8 @@ from dwellings.tracking.titles import titles
 from dwellings.tracking.views import save_view
 
 KEY, STUDY_ID = "dwellings.key", "dwellings.study"
+DOUBLE = "dwellings.double_of"  # a run that another machine began at the same moment
+ATTEMPTS = 4  # MLflow refuses a row that another machine inserts at the same moment
 SILENT_MS = 600_000  # after which a running run counts as killed
 
 
@@ -27,12 +33,16 @@ def log_study(store: Store, project: Project, results: Results, is_current: bool
     names, known = titles(results.runs), store.runs({STUDY_ID: results.id})
     ids = {run.data.tags[CELL]: run.info.run_id for run in known}
     for run in results.runs:  # a base comes before its fine-tunes
-        if run.name not in ids:
-            ids[run.name] = _claim(store, project, results, run, names[run.name])
-            _fill(store, project, results, run, ids)
-            # Last, since they say that the run is complete.
-            study = {STUDY: results.name, STUDY_ID: results.id, CURRENT: str(is_current).lower()}
-            store.client.log_batch(ids[run.name], tags=entries.tags_of(study))
+        for left in reversed(range(ATTEMPTS)) if run.name not in ids else ():
+            try:
+                ids[run.name] = _claim(store, project, results, run, names[run.name])
+                _fill(store, project, results, run, ids)
+                _mark_complete(store, ids[run.name], results, is_current)
+                break
+            except MlflowException:
+                if not left:
+                    raise
+                time.sleep(random.random())
     save_view(store)
     # Only at a change, or opening the UI would hide the finished part of a study under way.
     if is_current and sum(run.data.tags[CURRENT] == "true" for run in known) < len(results.runs):
@@ -75,14 +85,24 @@ def log_finished(
 def _claim(store: Store, project: Project, results: Results, run: ScoredRun, title: str) -> str:
     """The run that someone began to complete, or else the live one, or else a new one."""
     key, folder = hash_value([results.id, run.name]), project.models / run.model
-    if begun := store.runs({KEY: key}):
-        return begun[0].info.run_id
+
+    def first_begun() -> str | None:
+        begun = [each for each in store.runs({KEY: key}) if DOUBLE not in each.data.tags]
+        return min(begun, key=lambda each: each.data.tags[SEEN]).info.run_id if begun else None
+
+    if begun := first_begun():
+        return begun
     live = store.runs({WEIGHTS: read_card(folder).weights_hash, CELL: run.name, STUDY: IN_PROGRESS})
     if free := [each.info.run_id for each in live if _is_free_for(each, folder)]:
-        store.client.log_batch(free[0], tags=entries.tags_of({KEY: key, "mlflow.runName": title}))
-        return free[0]
-    start = entries.span_of(entries.curves_in(folder / CURVES))[0]
-    return store.new_run(title, {KEY: key, CELL: run.name, STUDY: IN_PROGRESS}, start)
+        own = free[0]
+        store.client.log_batch(own, tags=entries.tags_of({KEY: key, "mlflow.runName": title}))
+    else:
+        start = entries.span_of(entries.curves_in(folder / CURVES))[0]
+        own = store.new_run(title, {KEY: key, CELL: run.name, STUDY: IN_PROGRESS}, start)
+    if (begun := first_begun() or own) != own:
+        store.client.log_batch(own, tags=entries.tags_of({DOUBLE: begun, CURRENT: "false"}))
+        store.client.set_terminated(own)
+    return begun
 
 
 def _is_free_for(live: Any, folder: Path) -> bool:
@@ -116,6 +136,12 @@ def _fill(
     store.client.log_inputs(run_id, tested)
     pictures = project.evaluation / run.pictures if run.pictures else None
     log_finished(store, run_id, project.models / run.model, scores, pictures)
+
+
+def _mark_complete(store: Store, run_id: str, results: Results, is_current: bool) -> None:
+    if is_current or STUDY_ID not in store.client.get_run(run_id).data.tags:
+        study = {STUDY: results.name, STUDY_ID: results.id, CURRENT: str(is_current).lower()}
+        store.client.log_batch(run_id, tags=entries.tags_of(study))
 
 
 def _mark_current(store: Store, study: str) -> None:

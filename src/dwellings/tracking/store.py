@@ -106,12 +106,13 @@ class Store:
     def session(self) -> Iterator[Any]:
         """The client, for one process at a time, with MLflow's faults as one message."""
         from mlflow.exceptions import MlflowException
+        from requests import RequestException  # from uploads
 
         try:
             client = self.client
             with self._lock():
                 yield client
-        except MlflowException as error:
+        except (MlflowException, RequestException) as error:
             reason = str(error).replace(urlsplit(self.uri).password or "\0", "***")[:300]
             raise DwellingsError(
                 f"MLflow at {self.place} failed: {reason}\n"

@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 import psutil
 
 from dwellings.errors import DwellingsError
+from dwellings.models.card import CARD, CHECKSUMS, read_card
 from dwellings.project.project import Project
-from dwellings.study.results import RESULTS, read_results
+from dwellings.study.results import RESULTS, ScoredRun, read_results
 from dwellings.tracking.runs import log_study
 from dwellings.tracking.store import Store
 from dwellings.tracking.views import runs_page, save_view
@@ -31,7 +32,7 @@ def start_ui(project: Project, port: int, browser: bool) -> None:
     with store.session():
         page = runs_page(store)
         save_view(store)
-        if (project.evaluation / RESULTS).exists():
+        if _has_whole_study(project):
             # To look at a team's runs must not change which study is the team's.
             log_study(store, project, read_results(project), is_current=not is_remote)
     if is_remote:
@@ -53,6 +54,21 @@ def start_ui(project: Project, port: int, browser: bool) -> None:
         with suppress(psutil.NoSuchProcess):
             for process in (*server.children(recursive=True), server):
                 process.terminate()
+
+
+def _has_whole_study(project: Project) -> bool:
+    """Not while `dvc repro` replaces the models that the results describe."""
+
+    def is_scored(run: ScoredRun) -> bool:
+        folder = project.models / run.model
+        if not (folder / CARD).exists():
+            return False
+        if run.model_id:
+            return run.model_id == read_card(folder).id
+        return not (folder / CHECKSUMS).exists()  # both are of release 0.2
+
+    is_there = (project.evaluation / RESULTS).exists()
+    return is_there and all(map(is_scored, read_results(project).runs))
 
 
 def _check_free(port: int) -> None:

@@ -44,11 +44,9 @@ class NothingToLearnError(DwellingsError):
 
 def budget(ground: Ground, scene: Scene, source: Source, role: Role, seed: int) -> shapely.Geometry:
     """The role's ground on which the source's labels may be used."""
-    if source.cells is None:
+    if source.cells is None or role != "train":
         return ground.share(scene, source.labels, role, source.percent, seed)
-    return ground.cells(scene, source.labels, role)[
-        list(source.cells) if role == "train" else []
-    ].union()
+    return ground.cells(scene, source.labels, role)[list(source.cells)].union()
 
 
 def labels_of(scene: Scene, source: Source) -> Layer:
