@@ -22,6 +22,8 @@ cat > "$MLFLOW_AUTH_CONFIG_PATH" <<CONFIG
 default_permission = EDIT
 database_uri = $DATABASE_URI
 admin_username = admin
+# Checking the password anew takes most of each request's time.
+auth_cache_ttl_seconds = 60
 authorization_function = mlflow.server.auth:authenticate_request_basic_auth
 CONFIG
 
