@@ -53,6 +53,8 @@ class Store:
 
         for name in ("mlflow", "alembic"):
             logging.getLogger(name).setLevel(logging.ERROR)
+        # It prints a traceback of each fault, which it then raises too.
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
         with self._lock():  # two processes that create one SQLite store can crash
             if self.is_local:
                 if not self.database.exists():
