@@ -21,10 +21,13 @@ def test_an_older_card_loses_nothing(name):
     while each:
         if each["format_version"] == 1:
             each["recipe"]["offsets"], each["thresholds"]["apart_px"] = False, None
-        each["format_version"] = 3
+        each |= {"format_version": 3, "converged": False}
         each["recipe"] |= {"classes": [], "shelters": None}
+        assert each["recipe"].pop("noisy_labels") is False  # a way to train that is gone
+        each["recipe"] |= {"patience": None, "finetune_patience": None}
         for dataset in each["trained_on"]:
             dataset |= {"roof_side_m": None, "has_points": False, "has_extents": True}
+            dataset["as_points"] = False
         each = each["base"]
     assert read_card(STORED / name).model_dump(mode="json") == expected
 

@@ -13,7 +13,7 @@ import rasterio
 import shapely
 import toy
 from affine import Affine
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import ndimage
 from shapely import affinity
@@ -79,6 +79,7 @@ def scattered(seed):
 
 
 @given(seed=st.integers(0, 10_000), window_px=st.sampled_from([32, 64, 96, 160]))
+@example(seed=7200, window_px=32)
 def test_polygons_do_not_depend_on_the_window(seed, window_px, tmp_path_factory):
     ids, folder = rasterise(scattered(seed), Window(0, 0, SIDE, SIDE)), tmp_path_factory.mktemp("w")
     whole, windowed = mapped(ids, folder), mapped(ids, folder, window_px=window_px)

@@ -27,7 +27,7 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
 
 
 def _fitted(shapes: np.ndarray) -> np.ndarray:
-    shapes = shapes.copy()
+    shapes = shapely.normalize(shapes)  # what simplifying keeps depends on where a ring starts
     for row in np.flatnonzero(shapely.get_num_interior_rings(shapes)):
         rings = shapes[row].interiors
         yards = [ring for ring in rings if shapely.Polygon(ring).area >= SMALLEST_COURTYARD_PX]
