@@ -26,7 +26,7 @@ def save_view(store: Store) -> None:
     """Once, so that what a user makes of it stays."""
     if TAG in store.client.get_experiment(store.experiment).tags:
         return
-    by_share = [
+    by_share: list[dict[str, object]] = [
         {
             "type": "SCATTER",
             "xaxis": {"type": "PARAM", "key": "manual_pct"},
@@ -34,7 +34,7 @@ def save_view(store: Store) -> None:
         }
         for metric in ("iou", "object_f1")
     ]
-    curves = {
+    curves: dict[str, object] = {
         "type": "LINE",
         "metricKey": "validation_loss",
         "xAxisKey": "step",
