@@ -18,6 +18,7 @@ from tiny_project import OBIA, commit, run, stages_run
 from dwellings.project.project import Project
 from dwellings.project.summary import label_changes
 from dwellings.study.results import read_results
+from dwellings.tracking.logged_models import log_model
 from dwellings.tracking.registry import Registry
 from dwellings.tracking.store import Store
 
@@ -136,6 +137,13 @@ def test_a_teammate_who_pulls_gets_the_runs_without_training(project, tmp_path):
     run(tmp_path / "teammate", "dvc", "pull")
     output = run(tmp_path / "teammate", "dvc", "repro")
     assert stages_run(output) == ["register"] and "3 runs are in MLflow" in output
+
+
+def test_a_server_registers_a_model_that_an_earlier_run_logged(server, trained):
+    earlier, later = (server.store.new_run(title, {}) for title in ("earlier", "later"))
+    log_model(server.store, trained("unet"), earlier)
+    version = server.register(trained("unet"), later, {}, "Best.")
+    assert version.run_id == earlier and later in version.description
 
 
 def test_label_changes_are_counted():

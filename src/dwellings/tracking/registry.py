@@ -83,8 +83,10 @@ class Registry:
             logged = log_model(self.store, folder, run_id)
             tags = {MODEL_ID: card.id, "kind": card.recipe.kind, "commit": card.commit or "none"}
             tags |= {name: f"{scores[name]:.3f}" for name in SCORES if name in scores}
+            # A server takes only the run that logged the model, which may be an earlier study's.
+            origin = client.get_logged_model(logged).source_run_id
             return client.create_model_version(
-                NAME, f"models:/{logged}", run_id, tags, description=description, model_id=logged
+                NAME, f"models:/{logged}", origin, tags, description=description, model_id=logged
             )
 
     def set_challenger(self, version: Any) -> None:
