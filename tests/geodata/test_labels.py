@@ -19,7 +19,9 @@ from rasterio import features
 
 import dwellings
 from dwellings import DwellingsError
+from dwellings.geodata import masks
 from dwellings.geodata.image import Image
+from dwellings.geodata.layer import cut
 from dwellings.geodata.scene import Scene
 from dwellings.geodata.vectors import VectorFile, read_polygons
 from dwellings.outputs.layers import write_layers
@@ -332,6 +334,50 @@ def test_a_roof_across_a_masks_chunks_is_one(tmp_path):
     values = np.zeros((1, 40, 2100), np.uint8)
     values[:, 10:20, 2040:2060] = 1
     assert shapely.area(read_polygons(toy.write_raster(tmp_path / "a.tif", values)).shapes) == [50]
+
+
+def test_a_sparse_masks_unwritten_blocks_are_its_nodata_or_else_ground(tmp_path):
+    for nodata, labelled_px in ((None, 9000**2), (255, 256**2), (9, 256**2)):
+        shape = {"width": 9000, "height": 9000, "count": 1, "dtype": "uint8", "nodata": nodata}
+        place = {"crs": toy.UTM, "transform": toy.transform(), "tiled": True, "sparse_ok": True}
+        with rasterio.open(tmp_path / "a.tif", "w", **shape, **place) as raster:
+            raster.write(np.pad(np.ones((16, 16), np.uint8), 120), 1, window=((0, 256), (0, 256)))
+        found = masks.read_mask(tmp_path / "a.tif")
+        assert shapely.area(found.roofs.shapes) == [64]
+        assert found.labelled.union().area == labelled_px / 4
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".fgb", ".parquet", ".tif"])
+def test_the_limit_on_features_holds_for_every_format(suffix, tmp_path, monkeypatch):
+    path = mask(tmp_path, 1) if suffix == ".tif" else tmp_path / f"roofs{suffix}"
+    if suffix != ".tif":
+        write_layers(path, {"dwellings": toy.layer(ROOFS)})
+    for module in ("features", "masks"):
+        monkeypatch.setattr(f"dwellings.geodata.{module}.MAX_FEATURES", 5)
+    with pytest.raises(DwellingsError, match="limit"):
+        read_polygons(path)
+
+
+def test_a_roof_of_very_many_corners_is_simplified_and_keeps_its_area(tmp_path):
+    turn = np.linspace(0, 2 * np.pi, 50_000, endpoint=False)
+    radii = np.random.default_rng(0).uniform(9.99, 10, (len(turn), 1))
+    traced = shapely.Polygon(radii * np.c_[np.cos(turn), np.sin(turn)] + (toy.LEFT, toy.TOP))
+    notes = Counter()
+    file = toy.write_geojson(tmp_path / "a.geojson", [traced])
+    (roof,) = read_polygons(file, are_roofs=True, notes=notes).shapes
+    assert shapely.get_num_coordinates(roof) <= 5000 and (+notes).total() == 1
+    assert roof.area == pytest.approx(traced.area, rel=0.002)
+
+
+def test_many_shapes_are_cut_to_an_intricate_area_as_each_alone_is():
+    random = np.random.default_rng(0)
+    area = shapely.union_all(shapely.buffer(shapely.points(random.uniform(0, 200, (60, 2))), 12))
+    corners = random.uniform(0, 200, (500, 2))
+    shapes = shapely.box(*corners.T, *(corners + random.uniform(1, 30, (500, 2))).T)
+    differences = shapely.symmetric_difference(
+        cut(shapes, area), shapely.intersection(shapes, area)
+    )
+    assert shapely.area(differences).max() < 1e-9
 
 
 def test_every_reader_takes_a_layer_and_classes(trained, scene, tmp_path, cli):

@@ -1,6 +1,8 @@
 """The pixel grid that a network works on, and the passage between polygons and pixels."""
 
+import json
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +91,10 @@ class Grid:
 def rasterise(shapes: np.ndarray, window: Window) -> np.ndarray:
     """Each pixel's row in `shapes` plus one, or 0. Shapes are in pixels; small ones lie on top."""
     order = np.argsort(-shapely.area(shapes), kind="stable")
-    burn = [(shapes[row], int(row) + 1) for row in order if not shapes[row].is_empty]
+    order = order[~shapely.is_empty(shapes[order])]
+    # GEOS writes GeoJSON many times faster than shapely's Python does.
+    outlines = json.loads(f"[{','.join(shapely.to_geojson(shapes[order]))}]")
+    burn = list(zip(outlines, (order + 1).tolist(), strict=True))
     return features.rasterize(burn, window.shape, transform=window.origin, dtype="int32")
 
 
@@ -115,7 +120,7 @@ def polygonise(
         values.append(value)
     if not values:
         return np.empty(0, object), np.empty(0, int)
-    corners = np.array([corner for ring in rings for corner in ring])
+    corners = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
     ring_of_corner = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
     closed = shapely.linearrings(corners, indices=ring_of_corner)
     return shapely.polygons(closed, indices=owners), np.array(values, int)

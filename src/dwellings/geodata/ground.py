@@ -86,7 +86,7 @@ class Ground:
         self.test_areas = _round_the_earth(areas)
         # Where a test area was drawn, it takes the place of the lattice's test blocks.
         outlines = [reproject(scene.image.outline, scene.image.crs, WGS84) for scene, _ in drawn]
-        self._drawn_over = _round_the_earth(shapely.union_all(outlines))
+        self.drawn_over = _round_the_earth(shapely.union_all(outlines))
 
     def blocks(self, scene: Scene, label_set: str, role: Role) -> Layer:
         """The role's blocks, cut to the ground on which the label set is complete."""
@@ -124,7 +124,7 @@ class Ground:
         draw = np.stack([squares.fields["column"], squares.fields["row"]], axis=1) @ SPREAD % 1
         is_validation = draw < self.split.validation
         is_test = draw >= 1 - self.split.test
-        is_test &= ~shapely.intersects(self._drawn_over, squares.to(WGS84).shapes)
+        is_test &= ~shapely.intersects(self.drawn_over, squares.to(WGS84).shapes)
         held_out = squares[is_test].union()
         if not self.test_areas.is_empty:
             near = self.test_areas & reproject(area.envelope, crs, WGS84).envelope

@@ -11,6 +11,7 @@ from pyproj import CRS, Transformer
 
 WGS84 = CRS.from_epsg(4326)
 POINT_RADIUS_M = 1.5
+FEW_SHAPES, FEW_CORNERS = 16, 60
 
 
 @dataclass(frozen=True)
@@ -133,9 +134,21 @@ def cut(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     touches = shapely.intersects(area, shapes[crossing])
     result[crossing[~touches]] = shapely.Polygon()
     crossing = crossing[touches]
-    result[crossing] = shapely.intersection(shapes[crossing], area)
+    result[crossing] = _intersections(shapes[crossing], area)
     for row in crossing[shapely.get_type_id(result[crossing]) != shapely.GeometryType.POLYGON]:
         result[row] = polygonal(result[row])
+    return result
+
+
+def _intersections(shapes: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+    """Each overlay walks the whole outline, so each half of the shapes gets only its own part."""
+    if len(shapes) <= FEW_SHAPES or shapely.get_num_coordinates(area) <= FEW_CORNERS:
+        return shapely.intersection(shapes, area)
+    corners, result = shapely.bounds(shapes)[:, :2], shapes.copy()
+    spans = np.ptp(corners, axis=0)
+    for half in np.array_split(np.argsort(corners[:, spans.argmax()]), 2):
+        around = shapely.total_bounds(shapes[half]) + np.array([-1, -1, 1, 1]) * spans.max() / 100
+        result[half] = _intersections(shapes[half], polygonal(area & shapely.box(*around)))
     return result
 
 

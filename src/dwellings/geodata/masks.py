@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from affine import Affine
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from dwellings.errors import DwellingsError, LimitError
+from dwellings.geodata.features import MAX_FEATURES
 from dwellings.geodata.grid import Window, polygonise
 from dwellings.geodata.layer import Layer, apply_affine, layer_of, mend
 from dwellings.geodata.raster import CHUNK_PX, RASTER_SUFFIXES, is_unwritten, open_raster, place_of
@@ -58,9 +60,7 @@ def _patches(raster: DatasetReader, whole: Window, path: Path) -> dict[int, list
     patches: dict[int, list[shapely.Polygon]] = {}
     has_mask_band = MaskFlags.per_dataset in raster.mask_flag_enums[0]
     for chunk in whole.split(CHUNK_PX):
-        if not raster.nodata and not has_mask_band and is_unwritten(raster, chunk):
-            continue
-        values = raster.read(1, window=chunk.ranges)
+        values, place = _values(raster, chunk, has_mask_band)
         is_mark = (values == 1) | (values == 255)
         unknown = ~is_mark & (values != 0)
         if (
@@ -73,9 +73,21 @@ def _patches(raster: DatasetReader, whole: Window, path: Path) -> dict[int, list
             unknown |= raster.read_masks(1, window=chunk.ranges) == 0
         codes = np.where(unknown, -1, np.where(is_mark, values, 0).astype(np.int16))
         if codes.any():
-            for shape, code in zip(*polygonise(codes, chunk.origin, codes != 0), strict=True):
+            for shape, code in zip(*polygonise(codes, place, codes != 0), strict=True):
                 patches.setdefault(int(code), []).append(shape)
+            if sum(map(len, patches.values())) > MAX_FEATURES:
+                raise LimitError(f"{path} has more than the limit of {MAX_FEATURES:,} features.")
     return patches
+
+
+def _values(raster: DatasetReader, chunk: Window, has_mask_band: bool) -> tuple[np.ndarray, Affine]:
+    """And where they lie. A chunk that is all one value is one large pixel."""
+    is_blank = not has_mask_band and is_unwritten(raster, chunk)
+    read = Window(*chunk[:2], chunk.left + 1, chunk.top + 1) if is_blank else chunk
+    values = raster.read(1, window=read.ranges)
+    if has_mask_band or not np.array_equal(values.min(), values.max(), equal_nan=is_blank):
+        return values, chunk.origin
+    return values[:1, :1], chunk.origin @ Affine.scale(*chunk.shape[::-1])
 
 
 def _joined(shapes: np.ndarray) -> np.ndarray:

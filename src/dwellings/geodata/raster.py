@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 import cv2
@@ -22,6 +23,7 @@ from dwellings.geodata.fill import FILL_M, Fill, fill_values, filled, has_ambigu
 from dwellings.geodata.grid import Window, polygonise
 from dwellings.geodata.layer import WGS84, apply_affine, metric_crs, reproject
 from dwellings.geodata.paths import gdal_path, local_path
+from dwellings.geodata.threads import ahead
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".png", ".jpg", ".jpeg", ".img", ".ntf")
 SIDECARS = (".ovr", ".aux.xml")  # overviews and statistics, which QGIS adds beside a raster
@@ -89,6 +91,13 @@ def place_of(raster: DatasetReader) -> tuple[CRS, Affine]:
     return ACROSS_180, Affine.translation(-180 if east > 180 else 180, 0) @ transform
 
 
+class ScannedChunk(NamedTuple):
+    window: Window
+    values: np.ndarray
+    valid: np.ndarray
+    outlines: np.ndarray  # of the valid pixels
+
+
 class Raster:
     def __init__(self, path: Path, bands: Sequence[int] | None = None, pan: Path | None = None):
         self.path = path
@@ -121,23 +130,27 @@ class Raster:
             for window in windows:
                 yield self._scaled(raster.read(self.bands, window=window.ranges))
 
-    def scan(self) -> Iterator[tuple[Window, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each chunk that shows ground, its values, which are valid, and their polygons."""
+    def scan(self) -> Iterator[ScannedChunk]:
+        """Each chunk that shows ground."""
         run_px = max(3, round(FILL_M / self.pixel_size_m)) | 1
         with open_raster(self.source, self.path) as raster:
             fills = fill_values(raster, self.bands, run_px)
-            for chunk in self.window.split(CHUNK_PX):
-                if is_unwritten(raster, chunk):
-                    continue
-                padded = chunk.grown(run_px).within(self.window)
-                values = raster.read(self.bands, window=padded.ranges)
-                valid = self._valid(raster, padded, values, fills, run_px)
-                rows = slice(chunk.top - padded.top, chunk.bottom - padded.top)
-                columns = slice(chunk.left - padded.left, chunk.right - padded.left)
-                valid = valid[rows, columns]
-                if valid.any():
-                    outlines = self._outlines(valid, chunk)
-                    yield chunk, self._scaled(values[:, rows, columns]), valid, outlines
+            chunks = [
+                each for each in self.window.split(CHUNK_PX) if not is_unwritten(raster, each)
+            ]
+        return filter(None, ahead(lambda chunk: self._scan(chunk, fills, run_px), chunks))
+
+    def _scan(self, chunk: Window, fills: Sequence[Fill], run_px: int) -> ScannedChunk | None:
+        padded = chunk.grown(run_px).within(self.window)
+        with open_raster(self.source, self.path) as raster:
+            values = raster.read(self.bands, window=padded.ranges)
+            valid = self._valid(raster, padded, values, fills, run_px)
+        inner = chunk.relative_to(padded).slices
+        if not (valid := valid[inner]).any():
+            return None
+        return ScannedChunk(
+            chunk, self._scaled(values[:, *inner]), valid, self._outlines(valid, chunk)
+        )
 
     def brighten(self, gain: float) -> None:
         self._scales, self._offsets = self._scales * gain, self._offsets * gain

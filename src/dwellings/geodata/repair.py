@@ -11,6 +11,7 @@ from dwellings.geodata.layer import WGS84, Layer, is_point, on_one_side, reproje
 FAR_DEGREES, MOST_STRAYS = 2.0, 3
 WITHIN = 0.8  # of the smaller of two outlines; with this much shared, they are not neighbours
 FEWEST_ENCLOSED = 3
+MOST_CORNERS = 5000  # of a roof; overlays and buffers of more take minutes
 
 
 def valid_shapes(found: Layer, notes: Counter[str], with_points: bool) -> Layer:
@@ -52,6 +53,9 @@ def without_strays(found: Layer, notes: Counter[str]) -> Layer:
 
 def one_to_a_roof(found: Layer, notes: Counter[str]) -> Layer:
     """Less outlines around several roofs, such as of land use, and roofs that are drawn again."""
+    is_intricate = shapely.get_num_coordinates(found.shapes) > MOST_CORNERS
+    found.shapes[is_intricate] = [_thinned(shape) for shape in found.shapes[is_intricate]]
+    notes[f"simplified: outline of over {MOST_CORNERS:,} corners"] += int(is_intricate.sum())
     points = is_point(found.shapes)
     kept = np.ones(len(found), bool)
     kept[~points] = _distinct_outlines(found[~points], notes)
@@ -91,3 +95,13 @@ def _mended(polygon: shapely.Polygon) -> shapely.Geometry:
     if shapely.get_num_geometries(mended) > 1:  # a bow-tie is one dwelling: join its lobes
         return mended.buffer(mended.area**0.5 / 2000, cap_style="square", join_style="bevel")
     return mended
+
+
+def _thinned(outline: shapely.Geometry) -> shapely.Geometry:
+    """Moved as little as brings it within the limit, and by a hundredth of its side at most."""
+    side = outline.area**0.5
+    for share in np.geomspace(1e-4, 1e-2, 7):
+        outline = outline.simplify(share * side, preserve_topology=False) or outline
+        if shapely.get_num_coordinates(outline) <= MOST_CORNERS:
+            break
+    return outline

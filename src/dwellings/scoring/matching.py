@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from dwellings.geodata.threads import in_batches
+
 NEAR_M = 1.5
 
 
@@ -20,7 +22,7 @@ class Overlaps(NamedTuple):
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
     rows, others = shapely.STRtree(second).query(first)
-    pieces = shapely.intersection(first[rows], second[others])
+    pieces = in_batches(shapely.intersection, first[rows], second[others])
     shared = shapely.area(pieces)
     union = shapely.area(first)[rows] + shapely.area(second)[others] - shared
     real = shared > 1e-9 * union
@@ -76,6 +78,6 @@ def subtract(shapes: np.ndarray, rows: np.ndarray, obstacles: np.ndarray) -> np.
     shapes = shapes.copy()
     while len(rows):
         turn, first = np.unique(rows, return_index=True)
-        shapes[turn] = shapely.difference(shapes[turn], obstacles[first])
+        shapes[turn] = in_batches(shapely.difference, shapes[turn], obstacles[first])
         rows, obstacles = np.delete(rows, first), np.delete(obstacles, first)
     return shapes
