@@ -24,6 +24,7 @@ from dwellings.geodata.image import Image
 from dwellings.geodata.vectors import read_beside, read_polygons
 from dwellings.mapping.mapper import Mapper
 from dwellings.mapping.outlines import clean_outlines
+from dwellings.mapping.windows import trimmed
 from dwellings.models.maskrcnn.decoding import Detections, MaskRcnnThresholds
 from dwellings.models.unet.decoding import Probabilities, UnetThresholds
 from dwellings.scoring.matching import self_overlaps
@@ -199,6 +200,25 @@ def test_the_probability_raster(model, scene):
         assert raster.tags()["image"] == "unseen/image.tif"
         middles = shapely.get_coordinates(shapely.centroid(toy.roofs(seed=1)))
         assert np.median(list(raster.sample(middles))) > 80 > 20 > np.median(raster.read())
+
+
+def test_the_probability_raster_of_far_tiles_stores_only_their_blocks(model, tmp_path):
+    pixels, far = toy.paint(toy.roofs(seed=1)), toy.transform(toy.LEFT + 60_000, toy.TOP - 60_000)
+    tiles = [toy.write_raster(tmp_path / "a.tif", pixels)]
+    tiles.append(toy.write_raster(tmp_path / "b.tif", pixels, far))
+    found = dwellings.predict(tiles, model=model, probability="p.tif").dwellings
+    with rasterio.open("p.tif") as raster:
+        values = np.ravel([*raster.sample(shapely.get_coordinates(shapely.centroid(found.shapes)))])
+        assert len(values) > len(toy.roofs(seed=1)) and 50 < values.min() <= values.max() <= 100
+        assert next(raster.sample([(toy.LEFT + 30_000, toy.TOP - 30_000)])) == raster.nodata
+
+
+def test_windows_follow_a_thin_diagonal_area():
+    strip, whole = shapely.LineString([(40, 40), (660, 660)]).buffer(20), Window(0, 0, 704, 704)
+    boxes = [window.box for window in trimmed(whole, strip, 32)]
+    assert shapely.union_all(boxes).contains(strip.buffer(-0.02))
+    assert shapely.union_all(boxes).area == shapely.area(boxes).sum() < 0.4 * whole.box.area
+    assert trimmed(whole, whole.box.buffer(-9), 32) == [whole]
 
 
 def test_adjoining_areas_share_no_dwelling(model, scene, tmp_path):

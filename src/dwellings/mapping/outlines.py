@@ -1,16 +1,13 @@
 """Pixel staircases to outlines that a person would draw. Shapes are in square pixels."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import shapely
 
+from dwellings.geodata.threads import in_batches
 from dwellings.mapping.stitch import largest_part
 from dwellings.scoring.matching import self_overlaps, subtract
 
 LEAST_FIT = 0.86  # IoU of a roof with the rectangle or circle that replaces it
-BATCH = 500
 CIRCLE_CORNERS = 12
 TOLERANCE_PX = 1.0
 SMALLEST_COURTYARD_PX = 40
@@ -21,9 +18,7 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
     if not len(shapes):
         return shapes
     # In batches, since a large scene's corners would not fit in memory many times over.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        batches = pool.map(_fitted, np.split(shapes, range(BATCH, len(shapes), BATCH)))
-        return _parted(np.concatenate(list(batches)), shapely.area(shapes))
+    return _parted(in_batches(_fitted, shapes), shapely.area(shapes))
 
 
 def _fitted(shapes: np.ndarray) -> np.ndarray:

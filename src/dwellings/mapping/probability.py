@@ -1,5 +1,6 @@
 """The optional raster of roof probability, as a cloud-optimised GeoTIFF."""
 
+import math
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +22,10 @@ from dwellings.outputs.destination import check_output
 from dwellings.storage.writer import atomic
 
 UNOBSERVED = 255  # other values are percentages
+TILES = {"tiled": True, "blockxsize": 512, "blockysize": 512, "bigtiff": "if_safer"}
+# GDAL's COG driver visits every block, and its overviews would show next to nothing of such a map.
+SCATTERED = {"driver": "GTiff", **TILES}
+LEAST_SHARE, SMALL_PX = 0.05, 100_000_000
 
 
 def check_probability_file(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
@@ -58,13 +63,14 @@ def probability_writer(
         try:
             with rasterio.open(
                 tiles, "w", "GTiff", grid.width, grid.height, 1, grid.crs.to_wkt(), grid.transform,
-                "uint8", UNOBSERVED, tiled=True, sparse_ok=True, bigtiff="if_safer",
+                "uint8", UNOBSERVED, sparse_ok=True, **TILES,
             ) as raster:  # fmt: skip
                 raster.update_tags(**tags)
                 yield write
-            rasterio.shutil.copy(
-                tiles, draft, driver="COG", compress="deflate", resampling="average", sparse_ok=True
-            )
+            share = sum(math.prod(each.shape) for each in written) / (grid.width * grid.height)
+            is_scattered = share < LEAST_SHARE and grid.width * grid.height > SMALL_PX
+            layout = SCATTERED if is_scattered else {"driver": "COG", "resampling": "average"}
+            rasterio.shutil.copy(tiles, draft, compress="deflate", sparse_ok=True, **layout)
             is_whole = _holds(draft, written)
         except (RasterioError, CPLE_BaseError):
             is_whole = False

@@ -51,7 +51,9 @@ class GraphRuntime:
         self._decode = kind.decode
         core = openvino.Core()
         is_fast = {
-            "bf16": "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
+            # OpenVINO claims bf16 even where its kernels are held below it, and then fails.
+            "bf16": "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+            and not os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper().startswith("AVX2"),
             "int8": has_fast_int8(),
         }
         self.precision: Precision = precision if is_fast.get(precision) else "fp32"

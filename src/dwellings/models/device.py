@@ -33,4 +33,5 @@ def has_fast_bf16(device: str) -> bool:
     """Elsewhere bf16 is emulated, and slower than fp32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    is_native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return is_native and torch.backends.cpu.get_cpu_capability() == "AVX512"  # unless held below it
