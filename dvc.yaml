@@ -32,6 +32,7 @@ stages:
       - src/dwellings/study/plan.py
       - src/dwellings/study/runs.py
       - src/dwellings/study/stage_list.py
+      - src/dwellings/training/array_files.py
       - src/dwellings/training/atlas.py
       - src/dwellings/training/job.py
       - src/dwellings/training/prepare.py
@@ -59,8 +60,10 @@ stages:
         - src/dwellings/project/params.py
         - src/dwellings/project/project.py
         - src/dwellings/scoring/matching.py
+        - src/dwellings/stages/arrays.py
         - src/dwellings/stages/train.py
         - src/dwellings/storage
+        - src/dwellings/training/array_files.py
         - src/dwellings/training/atlas.py
         - src/dwellings/training/fit.py
         - src/dwellings/training/job.py
@@ -86,9 +89,11 @@ stages:
         - src/dwellings/project/params.py
         - src/dwellings/project/project.py
         - src/dwellings/scoring/matching.py
+        - src/dwellings/stages/arrays.py
         - src/dwellings/stages/finetune.py
         - src/dwellings/storage
         - src/dwellings/training/arms.py
+        - src/dwellings/training/array_files.py
         - src/dwellings/training/atlas.py
         - src/dwellings/training/fit.py
         - src/dwellings/training/job.py

@@ -8,8 +8,6 @@ from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parents[2]
 STAGES = YAML().load(ROOT / "dvc.yaml")["stages"]
-# A training depends on its job's file, and not on the arrays, so it takes on the code of those.
-ALSO = {"train": ["dwellings.training.prepare"]}
 MOSTLY = 0.6  # of a package, for it to be named whole; that keeps dvc.yaml short enough to read
 
 
@@ -20,8 +18,8 @@ def graph():
 
 def code_of(stage, graph):
     """The files and folders that hold what the stage imports."""
-    roots = [f"dwellings.stages.{stage}", *ALSO.get(stage, [])]
-    used = {module for root in roots for module in (root, *graph.find_upstream_modules(root))}
+    root = f"dwellings.stages.{stage}"
+    used = {root, *graph.find_upstream_modules(root)}
 
     def cover(module):
         children, path = sorted(graph.find_children(module)), f"src/{module.replace('.', '/')}"

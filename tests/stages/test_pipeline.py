@@ -67,6 +67,31 @@ def test_a_fine_tunes_settings_do_not_retrain_its_base(project):
     assert read_card(project / f"work/trained/{OBIA}_finetuned/north-dry_30").steps == 4
 
 
+def test_arrays_stay_out_of_dvc_and_only_those_of_a_changed_label_are_made_again(project, cli):
+    def arrays():
+        return {file.name: file.stat().st_mtime_ns for file in project.glob("work/arrays/*.npy")}
+
+    def weights():
+        cli("stage", "train", MANUAL)
+        return read_card(project / f"work/trained/{MANUAL}/model").weights_hash
+
+    assert not list(project.glob("work/prepared/**/*.npy"))
+    trained = read_card(project / f"work/trained/{MANUAL}/model").weights_hash
+    shutil.rmtree(project / "work/arrays")  # as on a machine that pulled `prepare`
+    assert weights() == trained
+
+    cli("stage", "prepare")
+    before, labels = arrays(), project / "data/north/manual.geojson"
+    content = json.loads(labels.read_text())
+    labels.write_text(json.dumps(content | {"features": content["features"][1:]}))
+    (project / "work/arrays").rename(project / "work/aside")
+    assert "has changed since" in cli("stage", "train", MANUAL, fails=True)
+    shutil.rmtree(project / "work/arrays")
+    (project / "work/aside").rename(project / "work/arrays")
+    cli("stage", "prepare")
+    assert [name[:3] for name, _ in arrays().items() ^ before.items()] == ["ids", "ids"]
+
+
 def test_a_partial_pull_stops_every_repro(project):
     (project / "data" / "north" / "obia.geojson").unlink()
     for _ in range(2):

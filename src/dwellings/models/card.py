@@ -45,6 +45,10 @@ class Dataset(Source):
     has_points: bool = False
     has_extents: bool = True  # if not, its points were mostly trained on as discs
 
+    @property
+    def source(self) -> Source:
+        return Source(**self.model_dump(include={*Source.model_fields}))
+
 
 class Card(Schema):
     format_version: int = FORMAT_VERSION

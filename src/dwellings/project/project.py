@@ -27,6 +27,7 @@ class Project:
         self.stage_list = self.root / "study.yaml"
         self.prepared = self.root / "work" / "prepared"
         self.planned_runs = self.prepared / "runs.json"
+        self.arrays = self.root / "work" / "arrays"
         self.trained = self.root / "work" / "trained"
         self.checkpoints = self.root / "work" / "checkpoints"
         self.results = self.root / "results"

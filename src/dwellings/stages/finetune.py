@@ -1,6 +1,7 @@
 """Fine-tunes one base on each of its shares, in one process, to share its imports."""
 
 from dwellings.project.project import BASE_MODEL, Project, finetuned
+from dwellings.stages.arrays import with_arrays
 from dwellings.storage.files import write_json
 from dwellings.storage.writer import scratch_folder
 from dwellings.training.arms import needs_its_start, prepared_with_start
@@ -14,10 +15,11 @@ def finetune(project: Project, name: str, watch: Watch) -> None:
     for job in jobs:
         start = project.trained / (job.start or f"{name}/{BASE_MODEL}")
         with scratch_folder(project.trained.parent) as scratch:
-            prepared = project.prepared
             if needs_its_start(job):
                 job = prepared_with_start(job, start, project.scenes, project.ground, scratch)
-                prepared = scratch
+                arrays = scratch
+            else:
+                job, arrays = with_arrays(job, project), project.arrays
             output = project.trained / job.name
-            fit_job(job, prepared, output, project.checkpoints, base=start, watch=watch)
+            fit_job(job, arrays, output, project.checkpoints, base=start, watch=watch)
     write_json(project.trained / group / "models.json", [job.name for job in jobs])

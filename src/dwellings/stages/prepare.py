@@ -25,12 +25,12 @@ def prepare(project: Project) -> None:
     _check_held_out(project, plan)
     scenes = list(project.scenes.values())
     with atomic(project.prepared) as draft:
-        models = set()
+        models, arrays = set(), set()
 
         @cache
         def preparer_for(seed: int, base: str | None) -> Preparer:
             start = Model(project.data / base) if base else None
-            return Preparer(scenes, project.ground, seed, draft, start)
+            return Preparer(scenes, project.ground, seed, project.arrays, start)
 
         for training in plan.trainings:
             preparer = preparer_for(training.seed, training.base)
@@ -42,10 +42,16 @@ def prepare(project: Project) -> None:
                 )
             for group, jobs in groups.items():
                 file = draft / project.jobs_file(group).relative_to(project.prepared)
-                write_json(file, [each.model_dump(mode="json") for each in jobs])
+                write_json(
+                    file, [each.model_dump(mode="json", exclude={"arrays"}) for each in jobs]
+                )
+                arrays |= {file for each in jobs for files in each.arrays for file in files}
                 models |= {each.name for each in jobs}
         runs = [run.model_dump() for run in plan.runs if run.model in models]
         write_json(draft / project.planned_runs.name, {"runs": runs, "left_out": plan.left_out})
+    for file in project.arrays.glob("*.npy"):
+        if file.name not in arrays:
+            file.unlink()
     print(f"{len(models)} models to train and {len(runs)} runs to score.", *plan.left_out, sep="\n")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -14,7 +13,7 @@ from dwellings.models.kinds import kind_of
 from dwellings.models.loop import FitOptions, fit
 from dwellings.models.weights_file import load_weights, save_weights
 from dwellings.storage.files import hash_files, hash_value, write_json
-from dwellings.storage.revision import current_commit
+from dwellings.storage.revision import code_hash, current_commit
 from dwellings.storage.writer import atomic
 from dwellings.training.job import Job, Underway
 
@@ -39,7 +38,7 @@ def fit_job(
     devices = devices or (torch.cuda.device_count() if device == "cuda" and not base else 1)
     recipe, base_card = job.recipe, read_card(base) if base else None
     inputs = [job.model_dump(mode="json"), base_card and base_card.weights_hash, minutes, devices]
-    checkpoint = checkpoints / job.name / f"{hash_value([*inputs, _code_hash()])}.pt"
+    checkpoint = checkpoints / job.name / f"{hash_value([*inputs, code_hash()])}.pt"
     for stale in checkpoint.parent.glob("[!.]*.*"):
         if stale.stem != checkpoint.stem:
             stale.unlink()
@@ -77,10 +76,3 @@ def fit_job(
             )
             write_card(draft, card)
             write_checksums(draft)
-
-
-@cache
-def _code_hash() -> str:
-    package = Path(__file__).parents[1]
-    parts = ("geodata", "models", "training")
-    return hash_files(sorted(file for part in parts for file in (package / part).rglob("*.py")))

@@ -44,7 +44,9 @@ def _ranges(
     """How far below and above zero each tensor goes."""
     every = ops.constant([0, 1, 2, 3])
     ends = [end(tensor, every) for tensor in tensors for end in (ops.reduce_min, ops.reduce_max)]
-    probe = openvino.Core().compile_model(openvino.Model(ends, model.get_parameters()), "CPU")
+    probe = openvino.Core().compile_model(
+        openvino.Model(ends, model.get_parameters()), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+    )
     seen = np.array([probe(pixels[None]).to_tuple() for pixels in samples])
     reach = (seen.reshape(len(seen), -1, 2) * [-1, 1]).max(axis=0)
     return {tensor.any_name: row for tensor, row in zip(tensors, reach, strict=True)}

@@ -7,7 +7,7 @@ from pydantic import AliasChoices, Field
 
 from dwellings.geodata.ground import Split
 from dwellings.models.arrays import SceneArrays
-from dwellings.models.card import Card, Dataset
+from dwellings.models.card import Card, Dataset, Source
 from dwellings.models.kinds import AnyRecipe
 from dwellings.storage.files import read_json
 from dwellings.storage.settings import Schema
@@ -23,12 +23,17 @@ class Job(Schema):
     datasets: list[Dataset] = Field(
         validation_alias=AliasChoices("datasets", "lessons")
     )  # until 0.2
-    arrays: list[tuple[str, str, str]]  # for each dataset, its arrays' files in the prepared folder
+    # For each dataset, its arrays' files. Their names are this machine's, so no job file has them.
+    arrays: list[tuple[str, str, str]] = Field(default_factory=list)
     suggest_pct: float | None = None  # narrow the datasets to the cells that the base suggests
     arm: PseudoArm | None = None  # also learn from the labels that its start makes
     # The model to start from: for a fine-tune one of the study, and else one in data/
     start: str | None = None
     start_hash: str | None = None  # of the latter's weights
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(dataset.source for dataset in self.datasets)
 
     def open_arrays(self, prepared: Path) -> list[SceneArrays]:
         return [SceneArrays(*(prepared / file for file in files)) for files in self.arrays]

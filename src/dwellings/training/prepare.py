@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from dwellings.errors import DwellingsError, LimitError
-from dwellings.geodata.grid import Grid, cover, rasterise
+from dwellings.geodata.grid import Grid
 from dwellings.geodata.ground import Ground, Role
 from dwellings.geodata.layer import Layer, cut, is_point, lies_mostly_in, polygonal
 from dwellings.geodata.scene import Scene
@@ -25,7 +25,7 @@ from dwellings.models.classes import MOST_CLASSES, ids_with_classes
 from dwellings.models.kind import LabelSizes
 from dwellings.models.kinds import kind_of
 from dwellings.models.recipe import Recipe
-from dwellings.storage.files import hash_value
+from dwellings.training.array_files import array_files, write_array, write_ids, write_use
 from dwellings.training.atlas import Atlas, lay_out
 from dwellings.training.job import Job
 
@@ -79,6 +79,7 @@ class Preparer:
         self._areas: dict[tuple[Source, Role], shapely.Geometry] = {}
         self.base, self._is_only_job = base, is_only_job
         self._outlined: dict[Source, Outlined] = {}
+        self._on_ground: dict[tuple[Source, Role], Layer] = {}
         self._checked: set[tuple[str, str]] = set()
 
     def job(self, name: str, recipe: Recipe, sources: Sequence[Source]) -> Job:
@@ -90,13 +91,14 @@ class Preparer:
                 check_labels_cover_image(scene, source.labels)
                 self._checked.add((source.scene, source.labels))
         recipe = self._settled(name, recipe, sources)
+        datasets = [self._dataset(source) for source in sources]
         return Job(
             name=name,
             recipe=recipe,
             seed=self.seed,
             split=self.ground.split,
-            datasets=[self._dataset(source) for source in sources],
-            arrays=[self._arrays(source, recipe) for source in sources],
+            datasets=datasets,
+            arrays=[self._arrays(dataset, recipe) for dataset in datasets],
         )
 
     def area(self, source: Source, role: Role) -> shapely.Geometry:
@@ -106,17 +108,16 @@ class Preparer:
         return self._areas[source, role]
 
     def pseudo_arrays(
-        self, source: Source, recipe: Recipe, labels: PseudoLabels
+        self, dataset: Dataset, recipe: Recipe, labels: PseudoLabels
     ) -> tuple[str, str, str]:
-        """Of the source's scene, with these labels in place of its own."""
-        grid, atlas = self._layout(source, recipe)
-        pixels = self._arrays(source, recipe)[0]
-        ids, use = (f"{Path(pixels).parent}/{name}-pseudo.npy" for name in ("ids", "use"))
+        """Of the dataset's scene, with these labels in place of its own."""
+        grid, atlas = self._layout(dataset, recipe)
+        pixels = self._arrays(dataset, recipe)[0]
+        ids, use = (f"{name}-pseudo-{pixels}" for name in ("ids", "use"))
         shapes = grid.to_pixels(np.concatenate([labels.unsure, labels.roofs.shapes]))
         numbers = np.concatenate([np.full(len(labels.unsure), UNKNOWN), _ids(labels.roofs, recipe)])
-        _write_ids(_blank(self.folder / ids, atlas, np.int32), atlas, shapes, numbers)
-        array = _blank(self.folder / use, atlas, np.uint8)
-        self._write_use(array, grid, atlas, source.scene, {"train": labels.area})
+        write_ids(self.folder / ids, atlas, shapes, numbers)
+        write_use(self.folder / use, atlas, grid, self._uses(dataset.scene, {"train": labels.area}))
         return pixels, ids, use
 
     def _outlines(self, source: Source) -> Outlined:
@@ -132,9 +133,13 @@ class Preparer:
 
     def _dwellings(self, source: Source, role: Role) -> Layer:
         """The labels that lie mostly on the role's ground, cut to it."""
-        labels, area = self._outlines(source).labels, self.area(source, role)
-        inside = labels[lies_mostly_in(labels.shapes, area)]
-        return Layer(cut(inside.shapes, area), inside.crs, inside.fields)
+        if (source, role) not in self._on_ground:
+            labels, area = self._outlines(source).labels, self.area(source, role)
+            inside = labels[lies_mostly_in(labels.shapes, area)]
+            self._on_ground[source, role] = Layer(
+                cut(inside.shapes, area), inside.crs, inside.fields
+            )
+        return self._on_ground[source, role]
 
     def _dataset(self, source: Source) -> Dataset:
         scene = self.scenes[source.scene]
@@ -199,49 +204,33 @@ class Preparer:
             )
         return grid, atlas
 
-    def _arrays(self, source: Source, recipe: Recipe) -> tuple[str, str, str]:
-        scene, (grid, atlas) = self.scenes[source.scene], self._layout(source, recipe)
-        share = hash_value(source.cells)[:8] if source.cells else f"{source.percent:g}"
-        share += f"-seed{self.seed}" if source.percent < 100 else ""
-        form = f"-points-{share}" if source.as_points else ""
-        form += f"-{hash_value(recipe.classes)[:8]}" if recipe.classes else ""
-        stem = f"{scene.name}/{recipe.pixel_size_m:g}m"
-        files = (
-            f"{stem}/pixels-{recipe.stretch}.npy",
-            f"{stem}/ids-{source.labels}{form}.npy",
-            f"{stem}/use-{source.labels}-{share}.npy",
-        )
+    def _arrays(self, dataset: Dataset, recipe: Recipe) -> tuple[str, str, str]:
+        source, image = dataset.source, self.scenes[dataset.scene].image
+        grid, atlas = self._layout(source, recipe)
+        files = array_files(dataset, recipe, self.ground, self.seed, self.base and self.base.card)
         pixels, ids, use = (self.folder / file for file in files)
         if not pixels.exists():
-            array = _blank(pixels, atlas, np.uint8, 3)
-            for chunk, place in atlas.chunks:
-                array[place.slices] = scene.image.read(grid, chunk, recipe.stretch)[0]
+            write_array(
+                pixels, atlas, np.uint8, lambda chunk: image.read(grid, chunk, recipe.stretch)[0], 3
+            )
         if not ids.exists():
             labels = self._outlines(source).labels
-            shapes = grid.to_pixels(labels.shapes)
-            _write_ids(_blank(ids, atlas, np.int32), atlas, shapes, _ids(labels, recipe))
+            write_ids(ids, atlas, grid.to_pixels(labels.shapes), _ids(labels, recipe))
         if not use.exists():
             areas = {role: self.area(source, role) for role in USES}
-            self._write_use(_blank(use, atlas, np.uint8), grid, atlas, source.scene, areas)
+            write_use(use, atlas, grid, self._uses(source.scene, areas))
         return files
 
-    def _write_use(
-        self,
-        array: np.ndarray,
-        grid: Grid,
-        atlas: Atlas,
-        scene: str,
-        labelled: Mapping[Role, shapely.Geometry],
-    ) -> None:
-        for role in labelled:
-            areas = self.ground.visible(self.scenes[scene], role), labelled[role]
-            for area, use in zip(areas, USES[role], strict=True):
-                # A resampled pixel draws on its neighbours, so the outermost are left out.
-                parts = shapely.get_parts(grid.to_pixels(area).buffer(-1, join_style="mitre"))
-                index = shapely.STRtree(parts)
-                for chunk, place in atlas.chunks:
-                    near = shapely.MultiPolygon(list(parts[index.query(chunk.box)]))
-                    array[place.slices][cover(near, chunk)] = use
+    def _uses(
+        self, scene: str, labelled: Mapping[Role, shapely.Geometry]
+    ) -> dict[Use, shapely.Geometry]:
+        return {
+            use: area
+            for role, own in labelled.items()
+            for use, area in zip(
+                USES[role], (self.ground.visible(self.scenes[scene], role), own), strict=True
+            )
+        }
 
 
 def _pixel_size_after(base: Card, side_m: float, suited_m: float) -> float:
@@ -270,17 +259,3 @@ def _ids(labels: Layer, recipe: Recipe) -> np.ndarray:
     rows = {name: row for row, name in enumerate(recipe.classes)}
     names = labels.fields.get(CLASS, np.full(len(labels), ""))
     return ids_with_classes(np.array([rows.get(name, -1) for name in names]))
-
-
-def _blank(path: Path, atlas: Atlas, dtype: type, *bands: int) -> np.ndarray:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Written out in full first: a full disk then raises here, where a sparse map would crash.
-    np.save(path, np.broadcast_to(dtype(0), (*atlas.shape, *bands)))
-    return np.load(path, mmap_mode="r+")
-
-
-def _write_ids(array: np.ndarray, atlas: Atlas, shapes: np.ndarray, ids: np.ndarray) -> None:
-    index = shapely.STRtree(shapes)
-    for chunk, place in atlas.chunks:
-        rows = np.sort(index.query(chunk.box))
-        array[place.slices] = np.concatenate([[0], ids[rows]])[rasterise(shapes[rows], chunk)]

@@ -17,6 +17,8 @@ from dwellings.training.labelled import LabelledArea
 # Roofs are surer or fainter on other ground. A confidence just above which the count falls away
 # would suit this ground alone, so F1 is also taken as if it were this much lower and higher.
 CONFIDENCE_SHIFT = 0.075
+# A network that finds no roofs draws specks, which are slow to outline, and no threshold mends it.
+LEAST_F1, TRIALS_TO_SHOW_IT = 0.1, 5
 
 
 class Trials:
@@ -63,7 +65,7 @@ def search(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     study.enqueue_trial(first.model_dump(include=set(space)))
-    records = []
+    records: list[dict[str, Any]] = []
     for _ in range(trials):
         trial = study.ask()
         values = {
@@ -76,4 +78,7 @@ def search(
         study.tell(trial, steady)
         kept = {name: scores[0][name] for name in ("object_f1", "count_bias", "count_error")}
         records.append({"thresholds": values, "objective": steady, **kept})
+        best_f1 = max(record["object_f1"] for record in records)
+        if len(records) >= TRIALS_TO_SHOW_IT and best_f1 < LEAST_F1:
+            break
     return records
