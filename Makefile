@@ -26,8 +26,7 @@ data: | env
 	$(IN_VENV)/python -m dwellings.demo data
 
 demo: env data
-	$(IN_VENV)/dwellings plan
-	$(IN_VENV)/dvc repro
+	$(IN_VENV)/dwellings repro
 	$(IN_VENV)/dwellings predict $(addprefix data/,$(BEFORE) $(AFTER)) -o 'maps/{name}.gpkg' --overwrite
 	@$(IN_VENV)/dwellings results
 	@echo "Map: $(CURDIR)/maps/$(AFTER).gpkg"

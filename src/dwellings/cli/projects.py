@@ -93,13 +93,18 @@ def plan(profile: str | None) -> None:
 
 
 @click.command()
-@click.option("--jobs", type=click.IntRange(1), help="Trainings at once. [default: one a GPU]")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    help="Trainings at once. [default: one a GPU or core]",
+)
 def repro(jobs: int | None) -> None:
     """As dvc repro, with independent trainings side by side."""
+    from dwellings.cli.stages import run_stage
     from dwellings.project.parallel import repro_in_parallel
     from dwellings.project.project import current_project
 
-    repro_in_parallel(current_project(), jobs)
+    repro_in_parallel(current_project(), jobs, run_stage)
 
 
 @click.command()

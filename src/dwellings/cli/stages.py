@@ -1,5 +1,7 @@
 """The commands of `dvc.yaml`. Each is a process of its own, and imports only its own stage."""
 
+import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -12,9 +14,19 @@ if TYPE_CHECKING:
 @click.pass_context
 def stage(context: click.Context) -> None:
     """Run one stage of dvc.yaml."""
+    from dwellings.project.warm import hand_over
+
+    hand_over(sys.argv[1:])
     from dwellings.project.project import current_project
 
     context.obj = current_project()
+
+
+def run_stage(arguments: Sequence[str]) -> None:
+    """For a warm start."""
+    from dwellings.cli import main
+
+    main(arguments)
 
 
 @stage.command()

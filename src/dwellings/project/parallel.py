@@ -4,24 +4,26 @@ import os
 import queue
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from dwellings.project.project import Project
 from dwellings.project.tools import dvc, run
+from dwellings.project.warm import Command, warm_starts
 from dwellings.storage.settings import read_settings
 from dwellings.study.stage_list import StageList, check_files_present, write_stage_list
 
+MOST_CPU_JOBS = 4  # each holds a training in memory
 
-def repro_in_parallel(project: Project, jobs: int | None) -> None:
-    """One job for each GPU, unless told otherwise."""
+
+def repro_in_parallel(project: Project, jobs: int | None, run_stage: Command) -> None:
+    """Unless told otherwise, one job for each GPU, or else for each core."""
     check_files_present(project)
     write_stage_list(project)
-    dvc(project, "repro", "prepare")
     stages, gpus = read_settings(project.stage_list, StageList), _gpus(project)
-    jobs = jobs or max(len(gpus), 1)
+    cores = os.cpu_count() or 1
+    jobs = min(jobs or len(gpus) or min(cores, MOST_CPU_JOBS), max(len(stages.trainings), 1))
+    threads = {"OMP_NUM_THREADS": str(max(1, cores // jobs))}
     seats: queue.Queue[dict[str, str]] = queue.Queue()
-    for number in range(jobs):
-        seat = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // jobs))}
-        seats.put(seat | ({"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}))
 
     def study(training: str) -> None:
         chain = stages.chain(training)
@@ -31,8 +33,17 @@ def repro_in_parallel(project: Project, jobs: int | None) -> None:
         finally:
             seats.put(seat)
 
-    with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(study, stages.trainings))
+    # A GPU's data loaders start processes of their own, and its trainings are not short.
+    with nullcontext({}) if gpus else warm_starts(run_stage, threads) as warm:
+        dvc(project, "repro", "prepare")
+        for number in range(jobs):
+            own = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
+            seats.put(threads | warm | own)
+        with ThreadPoolExecutor(jobs) as pool:
+            # The longest chains first, so that no core waits for one at the end.
+            list(
+                pool.map(study, sorted(stages.trainings, key=lambda name: -len(stages.chain(name))))
+            )
     dvc(project, "repro")
 
 
