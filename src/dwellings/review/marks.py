@@ -9,7 +9,7 @@ import shapely
 from pyproj import CRS
 
 from dwellings.analysis.zones import count_in, zone_of
-from dwellings.geodata.layer import Layer, is_point, polygonal
+from dwellings.geodata.layer import Layer, is_point, joined, polygonal
 from dwellings.geodata.scene import DONE
 from dwellings.geodata.vectors import CLASS
 
@@ -66,10 +66,12 @@ class Marks:
         return self.with_roofs(np.array([place]), [name]) if is_inside else None
 
     def with_cells(self, shapes: np.ndarray, done: bool = False) -> Self:
-        return replace(self, cells=_extended(self.cells, shapes, DONE, [done] * len(shapes)))
+        added = Layer(shapes, self.cells.crs, {DONE: np.full(len(shapes), done)})
+        return replace(self, cells=joined(self.cells, added))
 
     def with_roofs(self, shapes: np.ndarray, classes: np.ndarray | list[str]) -> Self:
-        return replace(self, roofs=_extended(self.roofs, shapes, CLASS, np.array(classes, object)))
+        added = Layer(shapes, self.roofs.crs, {CLASS: np.array(classes, object)})
+        return replace(self, roofs=joined(self.roofs, added))
 
     def without_roofs(self, rows: np.ndarray | int) -> Self:
         return replace(self, roofs=self.roofs[np.delete(np.arange(len(self.roofs)), rows)])
@@ -79,11 +81,8 @@ class Marks:
         covered = other.cells.union()
         left = np.array([polygonal(cell - covered) for cell in self.cells.shapes], object)
         cells = replace(self.cells, shapes=left)[shapely.area(left) > 0]
-        marks = replace(
-            self, cells=cells, roofs=self.roofs[~shapely.intersects(covered, self.middles)]
-        )
-        added = _extended(cells, other.cells.shapes, DONE, other.cells.fields[DONE])
-        return replace(marks, cells=added).with_roofs(other.roofs.shapes, other.roofs.fields[CLASS])
+        roofs = self.roofs[~shapely.intersects(covered, self.middles)]
+        return replace(self, cells=joined(cells, other.cells), roofs=joined(roofs, other.roofs))
 
     def with_class(self, roof: int, name: str) -> Self:
         classes = self.roofs.fields[CLASS].copy()
@@ -93,8 +92,3 @@ class Marks:
     def with_done(self, cell: int) -> Self:
         done = self.cells.fields[DONE] | (np.arange(len(self.cells)) == cell)
         return replace(self, cells=self.cells.with_fields(**{DONE: done}))
-
-
-def _extended(layer: Layer, shapes: np.ndarray, name: str, values: np.ndarray | list) -> Layer:
-    column = np.concatenate([layer.fields[name], values]).astype(layer.fields[name].dtype)
-    return Layer(np.concatenate([layer.shapes, shapes]), layer.crs, {name: column})
