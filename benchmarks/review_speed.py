@@ -1,4 +1,4 @@
-"""Times the review page in a real browser, on ten copies of an image under 100,000 outlines.
+"""Times the review page in a real browser, on one copy of an image and on ten, under many outlines.
 
 PYTHONPATH=tests/support python benchmarks/review_speed.py IMAGE
 """
@@ -19,9 +19,10 @@ from dwellings.geodata.layer import Layer
 from dwellings.geodata.scene import Scene
 from dwellings.outputs.layers import write_layers
 
-OUTLINES, CLICKS = 100_000, 30
+SIZES = [((1, 1), 1000), ((5, 2), 100_000)]  # copies across and down, and outlines
+CLICKS = 30
 PAN = """async zoom => {
-    map.setView([4000, 6000], zoom, {animate: false});
+    map.setView([3000, 2500], zoom, {animate: false});
     const gaps = [];
     for (let frame = 0, last = performance.now(); frame < 180; frame++) {
         map.panBy([6, 0], {animate: false});
@@ -45,16 +46,16 @@ WATCH_CLICKS = """() => {
 }"""
 
 
-def large_scene(image: Path, folder: Path) -> Scene:
+def copied_scene(image: Path, folder: Path, side: tuple[int, int], outlines: int) -> Scene:
     (folder / "review").mkdir(parents=True)
     with rasterio.open(image) as source:
         width, height = source.width, source.height
-    places = [(x * width, y * height) for x, y in np.ndindex(5, 2)]
-    copies(image, str(folder / "image.tif"), (5 * width, 2 * height), places)
+    places = [(x * width, y * height) for x, y in np.ndindex(side)]
+    copies(image, str(folder / "image.tif"), (side[0] * width, side[1] * height), places)
     scene = Scene(folder)
     grid = scene.image.grid(scene.image.pixel_size_m)
     plots = np.argwhere(np.ones((grid.width // 24, grid.height // 24))) * 24
-    corners = np.random.default_rng(0).permutation(plots)[:OUTLINES]
+    corners = np.random.default_rng(0).permutation(plots)[:outlines]
     roofs = Layer(grid.to_map(shapely.box(*corners.T, *(corners + 16).T)), grid.crs)
     ground = Layer(np.array([scene.image.frame]), grid.crs).with_fields(model=["m"], image=["i"])
     write_layers(folder / "review" / "map.gpkg", {"dwellings": roofs, "observed": ground})
@@ -85,16 +86,23 @@ def time_clicks(analyst: Analyst, step: str) -> None:
     print(f"A click to {step} shows after {shown:.0f} ms, and is stored after {stored:.0f} ms")
 
 
+def time_page(page: Page, scene: Scene) -> None:
+    page.set_default_timeout(120_000)
+    started = time.monotonic()
+    with review_server(scene.folder) as (_, address):
+        analyst = Analyst(page, address, scene.image, np.empty(0, object))
+        print(f"The page opens after {time.monotonic() - started:.0f} s")
+        time_panning(page)
+        page.evaluate(WATCH_CLICKS)
+        for each in ("teach", "check"):
+            time_clicks(analyst, each)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        scene = large_scene(Path(sys.argv[1]), Path(scratch, "scene"))
-        page = playwright.chromium.launch(executable_path=chromium()).new_page()
-        page.set_default_timeout(120_000)
-        started = time.monotonic()
-        with review_server(scene.folder) as (_, address):
-            analyst = Analyst(page, address, scene.image, np.empty(0, object))
-            print(f"The page opens after {time.monotonic() - started:.0f} s")
-            time_panning(page)
-            page.evaluate(WATCH_CLICKS)
-            for each in ("teach", "check"):
-                time_clicks(analyst, each)
+        browser = playwright.chromium.launch(executable_path=chromium())
+        for side, outlines in SIZES:
+            print(f"{outlines:,} outlines")
+            scene = copied_scene(Path(sys.argv[1]), Path(scratch, str(outlines)), side, outlines)
+            with browser.new_page() as page:
+                time_page(page, scene)

@@ -23,7 +23,7 @@ import rasterio.shutil
 import shapely
 from pyproj import CRS
 from rasterio.windows import Window
-from timing import OURS, fetch, timed, timed_call, timed_server
+from timing import OURS, fetch, megabytes, timed, timed_call, timed_server
 
 import dwellings
 from dwellings.geodata.layer import Layer, apply_affine
@@ -33,6 +33,7 @@ from dwellings.tracking.registry import CHAMPION, MODEL_ID, Registry
 from dwellings.tracking.store import Store
 
 PEERS = Path(__file__).absolute().with_name("peers.py")
+DATES = ("before", "after", "later")
 SHORT_TRAINING = "steps=20"  # benchmarks/training.py times the steps; this times the rest
 
 
@@ -50,7 +51,7 @@ def copies(image: Path, name: str, side: tuple[int, int], places: list[tuple[int
 
 
 def camp(count: int) -> list[str]:
-    """An empty image, and two maps of `count` dwellings that differ by a tenth."""
+    """An empty image, and three maps of `count` dwellings that differ by a tenth."""
     random, side = np.random.default_rng(0), int(np.ceil((count / 0.9) ** 0.5))
     corners = np.argwhere(np.ones((side, side))) * 12 + random.uniform(0, 4, (side**2, 2))
     roofs = shapely.box(*corners.T, *(corners + random.uniform(3, 7, corners.shape)).T)
@@ -58,7 +59,7 @@ def camp(count: int) -> list[str]:
     ground = Layer(
         np.array([apply_affine(shapely.box(-9, -9, side * 12 + 9, side * 12 + 9), place)]), crs
     )
-    for shift, name in enumerate(("before", "after")):
+    for shift, name in enumerate(DATES):
         chosen = apply_affine(
             random.permutation(roofs)[:count], place @ rasterio.Affine.translation(shift, 0)
         )
@@ -67,7 +68,7 @@ def camp(count: int) -> list[str]:
         "camp.tif", "w", "GTiff", side * 12, side * 12, 3, crs, place, "uint8"
     ) as raster:
         raster.write(random.integers(60, 160, (3, side * 12, side * 12), np.uint8))
-    return ["before.gpkg", "after.gpkg"]
+    return [f"{name}.gpkg" for name in DATES]
 
 
 def predict(title: str, image: object, model: Path, repeats: int = 3, *options: str) -> None:
@@ -124,7 +125,7 @@ def time_scene(size: str, image: Path, model: Path) -> None:
 
 
 def time_analysis(count: int) -> None:
-    before, after = camp(count)
+    before, after, later = camp(count)
     commands = {
         "evaluate": [before, after, "--image", "camp.tif"],
         "census": [after, "-o", f"census-{count}.gpkg"],
@@ -133,10 +134,12 @@ def time_analysis(count: int) -> None:
     }
     for name, words in commands.items():
         timed(f"{name}, {count:,} dwellings", *OURS, name, *words)
+    series = [before, after, later, "-o", f"series-{count}.gpkg"]
+    timed(f"change over three dates, {count:,} dwellings", *OURS, "change", *series)
     timed_call(f"dwellings.evaluate(), {count:,}", dwellings.evaluate, before, after, "camp.tif")
 
 
-def time_project(project: Path) -> None:
+def time_project(project: Path, large_model: Path | None) -> None:
     """With nothing left to train, on a remote of its own."""
     with chdir(shutil.copytree(project, "project", ignore=shutil.ignore_patterns(".venv"))):
         os.environ.pop("MLFLOW_TRACKING_URI", None)  # never a team's registry
@@ -145,11 +148,14 @@ def time_project(project: Path) -> None:
             subprocess.run([sys.executable, "-m", "dvc", *words, "--quiet"], check=True)
         timed("repro", *OURS, "repro")
         timed("results", *OURS, "results")
-        registry = Registry(Store(Path.cwd()))
-        champion = registry.require(CHAMPION)
+        timed("models", *OURS, "models")
+        champion = Registry(Store(Path.cwd())).require(CHAMPION)
         models = [card.parent for card in sorted(Path("results/models").rglob(CARD))]
-        other = next(each for each in models if read_card(each).id != champion.tags[MODEL_ID])
-        registry.register(other, champion.run_id)
+        others = [each for each in models if read_card(each).id != champion.tags[MODEL_ID]]
+        for folder in [min(others, key=megabytes), *([large_model] if large_model else [])]:
+            size = f"a model of {megabytes(folder):.0f} MB"
+            timed(f"import, {size}", *OURS, "import", folder)
+            timed(f"export, {size}", *OURS, "export", "challenger", "-o", "out", "--overwrite")
         timed("promote", *OURS, "promote", "--override", "to time it")
         timed("rollback", *OURS, "rollback")
         timed("retrain", *OURS, "retrain", "--base", "HEAD", "--branch", "b", "--summary", "a.md")
@@ -175,4 +181,4 @@ if __name__ == "__main__":
         for count in (1000, 100_000):
             time_analysis(count)
         if arguments.project:
-            time_project(arguments.project)
+            time_project(arguments.project, arguments.resnet34)

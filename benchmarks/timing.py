@@ -7,23 +7,26 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 OURS = [sys.executable, "-m", "dwellings"]
 # A child's peak memory starts from its parent's, so a small process in between takes the measure.
 MEASURE = (
     "import resource, subprocess, sys, time; started = time.monotonic();"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "subprocess.run(sys.argv[2:], check=True, stdout=subprocess.DEVNULL, timeout=int(sys.argv[1]));"
     "print(time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
 
-def timed(title: str, *command: object, repeats: int = 1) -> None:
+def timed(title: str, *command: object, repeats: int = 1, limit_s: int = 3600) -> None:
     """Whole-process seconds and peak memory, of the median run."""
     results = []
     for _ in range(repeats):
-        done = subprocess.run(
-            [sys.executable, "-c", MEASURE, *map(str, command)], capture_output=True, text=True
-        )
+        words = [sys.executable, "-c", MEASURE, limit_s, *command]
+        done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+        if "TimeoutExpired" in done.stderr:
+            print(f"{title:<52} over {limit_s} s", flush=True)
+            return
         if done.returncode:
             sys.exit(f"{title} failed:\n{done.stderr}")
         results.append([float(word) for word in done.stdout.split()])
@@ -37,6 +40,10 @@ def timed_call(
     started = time.monotonic()
     call(*arguments, **options)
     print(f"{title:<52} {time.monotonic() - started:7.2f} s", flush=True)
+
+
+def megabytes(folder: str | Path) -> float:
+    return sum(file.stat().st_size for file in Path(folder).rglob("*")) / 1e6
 
 
 def fetch(address: str, body: bytes | None = None) -> bytes:

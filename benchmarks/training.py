@@ -12,36 +12,19 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import segmentation_models_pytorch as smp
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
-from dwellings.models.arrays import SceneArrays, Use
+from dwellings.models.arrays import SceneArrays
 from dwellings.models.device import choose_device, has_fast_bf16
 from dwellings.models.kinds import kind_of, preset
 from dwellings.models.loop import FitOptions, fit
+from dwellings.models.pace import made_up_camp
 from dwellings.models.recipe import Recipe
 
 DEVICE = choose_device()
 STEPS = 600 if DEVICE == "cuda" else 20
-
-
-def tents(folder: Path, side: int = 1024) -> SceneArrays:
-    rows, columns = np.indices((side, side))
-    ids = np.where((rows % 32 < 14) & (columns % 32 < 18), rows // 32 * side + columns // 32 + 1, 0)
-    pixels = (
-        np.random.default_rng(0).integers(60, 110, (side, side, 3)) + 110 * (ids > 0)[..., None]
-    )
-    arrays = (
-        pixels.astype(np.uint8),
-        ids.astype(np.int32),
-        np.full(ids.shape, Use.TRAINING, np.uint8),
-    )
-    files = [folder / f"{name}.npy" for name in ("pixels", "ids", "use")]
-    for file, array in zip(files, arrays, strict=True):
-        np.save(file, array)
-    return SceneArrays(*files)
 
 
 def ours(recipe: Recipe, scene: SceneArrays, folder: Path) -> float:
@@ -106,7 +89,7 @@ if __name__ == "__main__":
     if find_spec("detectron2"):
         recipes["default Mask R-CNN"] = preset("maskrcnn", anchors_px=(10, 16, 24), proposals=128)
     with tempfile.TemporaryDirectory() as scratch:
-        scene = tents(Path(scratch))
+        scene = made_up_camp(Path(scratch), 1024)
         print(f"Gao's U-Net, plain fp32 loop: {plain(scene):.0f}", flush=True)
         for title, recipe in recipes.items():
             print(f"{title}: {ours(recipe, scene, Path(scratch)):.0f}", flush=True)

@@ -17,22 +17,26 @@ TIMED_S = 2
 SIDE_PX, ROOF_PX, APART_PX = 512, 16, 32  # of a made-up camp
 
 
-def seconds_a_step(recipe: Recipe) -> float:
-    rows, columns = np.mgrid[:SIDE_PX, :SIDE_PX]
+def made_up_camp(folder: Path, side_px: int = SIDE_PX) -> SceneArrays:
+    rows, columns = np.mgrid[:side_px, :side_px]
     is_roof = np.maximum(rows % APART_PX, columns % APART_PX) < ROOF_PX
-    ids = is_roof * (1 + rows // APART_PX * SIDE_PX + columns // APART_PX)
+    ids = is_roof * (1 + rows // APART_PX * side_px + columns // APART_PX)
     pixels = np.dstack([80 + 100 * is_roof] * 3).astype(np.uint8)
-    corners = np.argwhere(is_roof[::ROOF_PX, ::ROOF_PX]) * ROOF_PX
+    files = [folder / f"{name}.npy" for name in ("pixels", "ids", "use")]
+    for file, array in zip(files, (pixels, ids, np.full_like(ids, Use.TRAINING)), strict=True):
+        np.save(file, array)
+    return SceneArrays(*files)
+
+
+def seconds_a_step(recipe: Recipe) -> float:
+    corners = np.argwhere(np.ones((SIDE_PX // APART_PX,) * 2)) * APART_PX
     sizes, kind = LabelSizes(np.full(len(corners), ROOF_PX), [corners]), kind_of(recipe)
     # Random weights, so that nothing is downloaded; at this rate they cannot diverge.
     recipe = kind.settled(replace(recipe, pixel_size_m=1.0, learning_rate=1e-6), sizes)
     with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, f"{name}.npy") for name in ("pixels", "ids", "use")]
-        for file, array in zip(files, (pixels, ids, np.full_like(ids, Use.TRAINING)), strict=True):
-            np.save(file, array)
         options = FitOptions(
             recipe,
-            [SceneArrays(*files)],
+            [made_up_camp(Path(scratch))],
             Path(scratch, "checkpoint.pt"),
             minutes=TIMED_S / 60,
             device=choose_device(),
