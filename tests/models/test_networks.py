@@ -20,6 +20,7 @@ from dwellings.mapping.runtime import GraphRuntime
 from dwellings.mapping.torch_runtime import TorchRuntime
 from dwellings.models.card import read_card
 from dwellings.models.kinds import KINDS, preset
+from dwellings.models.maskrcnn.muon import _orthogonal
 
 
 def test_the_graph_has_run_once_before_threads_share_it(trained, monkeypatch):
@@ -175,3 +176,13 @@ def test_other_encoders_see_pixels_as_their_weights_expect(encoder):
     expected = timm.models.get_pretrained_cfg(encoder)
     assert network.mean.flatten().tolist() == pytest.approx(np.multiply(expected.mean, 255))
     assert network(torch.zeros(1, 3, 64, 96)).shape[2:] == (64, 96)
+
+
+@pytest.mark.parametrize("shape", [(32, 288), (96, 16)])
+def test_muon_evens_out_a_matrix_and_keeps_its_directions(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    uneven = left * torch.logspace(0, -1.5, min(shape)) @ right
+    along = left.T @ _orthogonal(uneven) @ right.T
+    assert torch.allclose(along, along.diag().diag(), atol=1e-3)
+    assert along.diag().min() > 0.6 and along.diag().max() < 1.25

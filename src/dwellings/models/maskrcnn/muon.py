@@ -10,8 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dwellings.models.device import has_fast_bf16
-
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 ITERATIONS = 4
@@ -33,7 +31,6 @@ class Muon(torch.optim.AdamW):
             for orthogonal in (True, False)
         ]
         super().__init__(groups, betas=(0.9, 0.98), fused=True)
-        self._dtype = torch.bfloat16 if has_fast_bf16(parts[0][0][0].device.type) else torch.float32
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
@@ -52,7 +49,7 @@ class Muon(torch.optim.AdamW):
             state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
         state["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
         ahead = weight.grad.lerp_(state["momentum"], MOMENTUM).movedim(1, -1)
-        matrix = _orthogonal(ahead.flatten(1), self._dtype)
+        matrix = _orthogonal(ahead.flatten(1))
         size = rate * ADAM_LIKE * max(matrix.shape) ** 0.5
         weight.mul_(1 - rate * decay).movedim(1, -1).sub_(matrix.reshape(ahead.shape), alpha=size)
 
@@ -61,13 +58,16 @@ def _is_matrix(weight: Tensor) -> bool:
     return weight.ndim > 1 and min(weight.shape[:2]) >= NARROWEST
 
 
-def _orthogonal(matrix: Tensor, dtype: torch.dtype) -> Tensor:
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Newton-Schulz on the Gram matrix, which for a convolution is a ninth of the size."""
     if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T, dtype).T
+        return _orthogonal(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = (matrix / (torch.linalg.vector_norm(matrix) + 1e-12)).to(dtype)
+    matrix = matrix / (torch.linalg.vector_norm(matrix) + 1e-12)
+    gram, factors = matrix @ matrix.T, list[Tensor]()
     for _ in range(ITERATIONS):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
-    return matrix
+        if factors:
+            gram = factors[-1] @ gram @ factors[-1]
+        factors.append(torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic))
+        factors[-1].diagonal().add_(linear)
+    return torch.linalg.multi_dot([*reversed(factors), matrix])
