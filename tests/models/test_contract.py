@@ -13,6 +13,7 @@ from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.scene import Scene
 from dwellings.mapping.mapper import Mapper, Model
 from dwellings.models.card import read_card
+from dwellings.models.kind import Thresholds
 from dwellings.scoring.metrics import pooled_scores
 from dwellings.training.labelled import own_areas
 from dwellings.training.search import Trials, search
@@ -85,6 +86,20 @@ def test_trials_score_what_a_fresh_mapping_gives(model):
         assert trials.scores(thresholds)[0] == pytest.approx(fresh, abs=2e-3)
     space, start = loaded.card.kind.search_space(loaded.card.recipe), read_card(model).thresholds
     assert search(trials, space, 12, 3, start) == search(trials, space, 12, 3, start)
+
+
+def test_a_search_ends_once_it_gains_nothing():
+    class Slope:
+        def __init__(self, gain):
+            self.gain, self.f1 = gain, 0.5
+
+        def scores(self, thresholds, shifts):
+            self.f1 += self.gain
+            return [{"object_f1": self.f1, "count_bias": 0, "count_error": 0}] * len(shifts)
+
+    space, start = {"confidence": (0.1, 0.9, 0.01)}, Thresholds()
+    assert len(search(Slope(0), space, 40, 0, start)) == 21
+    assert len(search(Slope(0.001), space, 40, 0, start)) == 40
 
 
 def test_the_winning_thresholds_are_in_the_card_and_are_used(model, scene, tmp_path):

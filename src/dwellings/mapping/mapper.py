@@ -127,12 +127,14 @@ class Mapper:
         wanted = np.pad(cover(polygonal(self.area & window.box), window), MARGIN_PX)
         return View(window, observed, wanted, self.model.predict(pixels, *thresholds))
 
-    def find(self, view: View, thresholds: Thresholds) -> WindowRoofs:
-        seen = view.window.grown(MARGIN_PX)
-        ids, scores = view.output.instances(view.observed, thresholds, self.grid.pixel_size_m**2)
+    def find(self, view: View, thresholds: Thresholds, smallest_m2: float = 0) -> WindowRoofs:
+        seen, pixel_m2 = view.window.grown(MARGIN_PX), self.grid.pixel_size_m**2
+        ids, scores = view.output.instances(view.observed, thresholds, pixel_m2)
         roof = ids > 0
         is_wanted = np.bincount(ids[roof & view.wanted], minlength=len(scores)) > 0
-        roof[roof] = is_wanted[ids[roof]]
+        owners = ids[roof]
+        is_wanted &= np.bincount(owners, minlength=len(scores)) * pixel_m2 >= smallest_m2
+        roof[roof] = is_wanted[owners]
         shapes, numbers = polygonise(ids, seen.origin, roof)
         # A detection's mask can fall into pieces. The largest is the roof.
         by_size = np.argsort(-shapely.area(shapes), kind="stable")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import optuna
 
-from dwellings.mapping.mapper import Mapper, Model, View
+from dwellings.geodata.threads import ahead
+from dwellings.mapping.mapper import SMALLEST_M2, Mapper, Model, View
 from dwellings.models.kind import SearchSpace, Thresholds
 from dwellings.scoring.metrics import objective, pooled_scores
 from dwellings.scoring.tally import Scorer
@@ -17,8 +18,7 @@ from dwellings.training.labelled import LabelledArea
 # Roofs are surer or fainter on other ground. A confidence just above which the count falls away
 # would suit this ground alone, so F1 is also taken as if it were this much lower and higher.
 CONFIDENCE_SHIFT = 0.075
-# A network that finds no roofs draws specks, which are slow to outline, and no threshold mends it.
-LEAST_F1, TRIALS_TO_SHOW_IT = 0.1, 5
+PATIENCE, LEAST_GAIN = 20, 0.002  # the search ends when so many trials have gained less
 
 
 class Trials:
@@ -40,7 +40,9 @@ class Trials:
         lowest = thresholds.model_copy(update={"confidence": min(levels)})
 
         def tally(mapper: Mapper, views: list[View], scorer: Scorer) -> list[np.ndarray]:
-            roofs = mapper.finish([mapper.find(view, lowest) for view in views], lowest)
+            # A weak network draws many specks, which are slow to outline and never count.
+            found = ahead(lambda view: mapper.find(view, lowest, SMALLEST_M2), views)
+            roofs = mapper.finish(list(found), lowest)
             return [scorer.compare(roofs[roofs.fields["score"] >= each]).tallies for each in levels]
 
         if (thresholds, shifts) not in self._known:
@@ -78,7 +80,7 @@ def search(
         study.tell(trial, steady)
         kept = {name: scores[0][name] for name in ("object_f1", "count_bias", "count_error")}
         records.append({"thresholds": values, "objective": steady, **kept})
-        best_f1 = max(record["object_f1"] for record in records)
-        if len(records) >= TRIALS_TO_SHOW_IT and best_f1 < LEAST_F1:
+        best = np.maximum.accumulate([record["objective"] for record in records])
+        if len(best) > PATIENCE and best[-1] - best[-1 - PATIENCE] < LEAST_GAIN:
             break
     return records
