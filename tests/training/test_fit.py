@@ -15,6 +15,8 @@ from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.scene import Scene
 from dwellings.models import device, loop
 from dwellings.models.card import Source, read_card
+from dwellings.models.length import Length
+from dwellings.project.params import Params
 from dwellings.training.fit import fit_job
 from dwellings.training.prepare import Preparer
 from dwellings.training.single import choose_recipe
@@ -118,3 +120,11 @@ def test_minutes_take_the_place_of_steps(fitting, tmp_path, monkeypatch):
     loop.time.monotonic = lambda: 10.0 * next(ticks)
     fitting("unet", minutes=2)
     assert read_card(tmp_path / "m").steps == 12
+
+
+def test_steps_that_are_given_replace_a_papers_epochs():
+    by_option = choose_recipe("unet", "paper", ["steps=5"], None)
+    by_file = Params(unet={"recipe": "paper", "steps": 5}).unet
+    for recipe in (by_option, by_file):
+        assert Length.of(recipe, False, 100, 1).most_steps == 5
+        assert Length.of(recipe, True, 100, 1).most_steps == 10 * 100

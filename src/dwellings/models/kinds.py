@@ -25,6 +25,12 @@ def preset(kind: str, name: str = "default", **changes: Any) -> Any:
     return replace(KINDS[kind].recipe_type(kind=kind), **values)
 
 
+def overlaid(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A recipe's values with a user's. Steps that are given take the place of its epochs."""
+    unset = {f"{each}epochs": None for each in ("", "finetune_") if f"{each}steps" in given}
+    return values | unset | given
+
+
 def _parse_recipe(value: Any) -> Recipe:
     if isinstance(value, Recipe):
         return value

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from dwellings.geodata.description import slug
 from dwellings.geodata.ground import Split
-from dwellings.models.kinds import preset, without_retired
+from dwellings.models.kinds import overlaid, preset, without_retired
 from dwellings.models.maskrcnn.recipe import MaskRcnnRecipe
 from dwellings.models.recipe import Start
 from dwellings.models.unet.recipe import UnetRecipe
@@ -29,7 +29,7 @@ def _over_preset(kind: str) -> BeforeValidator:
         if not isinstance(given, dict):
             return given
         name = "paper" if given.get("recipe") == "paper" else "default"
-        return asdict(preset(kind, name)) | without_retired(given)
+        return overlaid(asdict(preset(kind, name)), without_retired(given))
 
     return BeforeValidator(merge)
 

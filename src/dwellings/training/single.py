@@ -15,7 +15,7 @@ from dwellings.geodata.ground import Ground, Split
 from dwellings.geodata.scene import Scene
 from dwellings.mapping.mapper import Model
 from dwellings.models.card import Card, Source, read_card
-from dwellings.models.kinds import kind_of, preset
+from dwellings.models.kinds import kind_of, overlaid, preset
 from dwellings.models.recipe import Recipe
 from dwellings.storage.settings import Schema, validate
 from dwellings.storage.writer import scratch_folder
@@ -40,17 +40,18 @@ def choose_recipe(
             f"{base} is a {recipe.recipe} {recipe.kind}, and a fine-tune stays one."
         )
     values = asdict(recipe) | ({"pixel_size_m": None} if base else {})  # settled with the labels
+    given = {}
     for setting in settings:
         key, equals, text = setting.partition("=")
         try:
-            values[key.strip()] = YAML(typ="safe").load(text)
+            given[key.strip()] = YAML(typ="safe").load(text)
         except YAMLError:
             equals = ""
         if not equals:
             raise DwellingsError(f"'{setting}' must read key=value, as in encoder=resnet34.")
     fields: dict[str, Any] = {recipe.kind: type(recipe)}
     schema = create_model("Settings", __base__=Schema, **fields)
-    recipe = getattr(validate(schema, {recipe.kind: values}, "--set"), recipe.kind)
+    recipe = getattr(validate(schema, {recipe.kind: overlaid(values, given)}, "--set"), recipe.kind)
     kind_of(recipe).check(recipe)
     return recipe
 
