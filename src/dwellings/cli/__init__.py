@@ -1,9 +1,11 @@
 """The command line. Commands import what they need when they run, so that startup stays quick."""
 
 import atexit
+import ctypes
 import gc
 import io
 import logging
+import platform
 import signal
 import sys
 from typing import Any
@@ -12,6 +14,8 @@ import click
 
 from dwellings.cli import analysis, change, labels, models, projects, registry, review, stages
 from dwellings.errors import DwellingsError
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
 
 
 class Commands(click.Group):
@@ -40,6 +44,10 @@ def main() -> None:
     # quarter of that time. At exit there is no point in it at all.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if platform.libc_ver()[0] == "glibc":
+        # It would hand back each step's arrays, and the next step would fault them in again.
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 512 << 20)
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every script
         sys.stdout.reconfigure(errors="replace")
     # As an exception, so that a command that is told to stop removes its drafts.

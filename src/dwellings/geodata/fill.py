@@ -66,6 +66,8 @@ def filled(
 
 def _core(mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """The middles of the rectangles that lie wholly in the mask, at the same cost for any size."""
+    if np.count_nonzero(mask) < shape[0] * shape[1]:
+        return np.zeros_like(mask)
     sums = cv2.boxFilter(
         mask.astype(np.uint8),
         cv2.CV_32S,

@@ -1,8 +1,8 @@
 """The systematic offset between two layers of the same roofs."""
 
+import cv2
 import numpy as np
 import shapely
-from scipy import ndimage
 
 from dwellings.geodata.layer import as_areas, is_point, translate
 from dwellings.scoring.matching import match, overlaps
@@ -33,7 +33,8 @@ def find_shift(fixed: np.ndarray, moved: np.ndarray) -> np.ndarray:
     votes = np.histogram2d(offsets[:, 0], offsets[:, 1], (edges, edges), weights=weights)[0]
     # In a perfectly regular camp the echoes tie, and the smallest shift is the likeliest.
     centres = edges[:-1] + BIN_M / 2
-    votes = ndimage.gaussian_filter(votes, 1.5) * (1 - 0.01 * np.hypot(centres[:, None], centres))
+    votes = cv2.GaussianBlur(votes, (0, 0), 1.5, borderType=cv2.BORDER_REFLECT)
+    votes = votes * (1 - 0.01 * np.hypot(centres[:, None], centres))
     rough = centres[list(np.unravel_index(votes.argmax(), votes.shape))]
 
     near = np.unique(others)
