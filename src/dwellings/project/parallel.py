@@ -4,7 +4,7 @@ import os
 import queue
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from dwellings.project.project import Project
 from dwellings.project.tools import dvc, run
@@ -33,17 +33,17 @@ def repro_in_parallel(project: Project, jobs: int | None, run_stage: Command) ->
         finally:
             seats.put(seat)
 
-    # A GPU's data loaders start processes of their own, and its trainings are not short.
-    with nullcontext({}) if gpus else warm_starts(run_stage, threads) as warm:
+    # So that no core waits for a long chain at the end.
+    longest_first = sorted(stages.trainings, key=lambda name: -len(stages.chain(name)))
+    with ExitStack() as stack:
+        # A GPU's data loaders start processes of their own, and its trainings are not short.
+        warm = {} if gpus else stack.enter_context(warm_starts(run_stage, threads))
         dvc(project, "repro", "prepare")
         for number in range(jobs):
             own = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
             seats.put(threads | warm | own)
         with ThreadPoolExecutor(jobs) as pool:
-            # The longest chains first, so that no core waits for one at the end.
-            list(
-                pool.map(study, sorted(stages.trainings, key=lambda name: -len(stages.chain(name))))
-            )
+            list(pool.map(study, longest_first))
     dvc(project, "repro")
 
 

@@ -11,10 +11,8 @@ from dwellings.training.prepare import Preparer
 def with_arrays(job: Job, project: Project) -> Job:
     """They are made again if `prepare` ran on another machine."""
     base = Model(project.data / job.start) if job.start and job.start_hash else None
-    files = [
-        array_files(dataset, job.recipe, project.ground, job.seed, base and base.card)
-        for dataset in job.datasets
-    ]
+    card = base.card if base else None
+    files = [array_files(each, job.recipe, project.ground, job.seed, card) for each in job.datasets]
     if not all((project.arrays / file).exists() for each in files for file in each):
         scenes = list(project.scenes.values())
         preparer = Preparer(scenes, project.ground, job.seed, project.arrays, base)

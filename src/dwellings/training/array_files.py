@@ -27,7 +27,7 @@ def array_files(
     share = [dataset.ground_hash, dataset.percent, dataset.cells, dataset.percent < 100 and seed]
     points = [dataset.as_points and share, base and base.id]
     held_out = [ground.split.model_dump(), ground.test_areas.wkb_hex, ground.drawn_over.wkb_hex]
-    inputs = {
+    inputs: dict[str, list[object]] = {
         "pixels": [recipe.stretch],
         "ids": [dataset.labels_hash, recipe.classes, dataset.has_points and points],
         "use": [share, dataset.training_m2, held_out],

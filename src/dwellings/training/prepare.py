@@ -207,7 +207,8 @@ class Preparer:
     def _arrays(self, dataset: Dataset, recipe: Recipe) -> tuple[str, str, str]:
         source, image = dataset.source, self.scenes[dataset.scene].image
         grid, atlas = self._layout(source, recipe)
-        files = array_files(dataset, recipe, self.ground, self.seed, self.base and self.base.card)
+        card = self.base.card if self.base else None
+        files = array_files(dataset, recipe, self.ground, self.seed, card)
         pixels, ids, use = (self.folder / file for file in files)
         if not pixels.exists():
             write_array(
