@@ -347,7 +347,7 @@ def test_a_sparse_masks_unwritten_blocks_are_its_nodata_or_else_ground(tmp_path)
         assert found.labelled.union().area == labelled_px / 4
 
 
-@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".fgb", ".parquet", ".tif"])
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".shp", ".parquet", ".tif"])
 def test_the_limit_on_features_holds_for_every_format(suffix, tmp_path, monkeypatch):
     path = mask(tmp_path, 1) if suffix == ".tif" else tmp_path / f"roofs{suffix}"
     if suffix != ".tif":
@@ -364,7 +364,7 @@ def test_a_roof_of_very_many_corners_is_simplified_and_keeps_its_area(tmp_path):
     traced = shapely.Polygon(radii * np.c_[np.cos(turn), np.sin(turn)] + (toy.LEFT, toy.TOP))
     notes = Counter()
     file = toy.write_geojson(tmp_path / "a.geojson", [traced])
-    (roof,) = read_polygons(file, are_roofs=True, notes=notes).shapes
+    (roof,) = read_polygons(file, are_roofs=True, notes=notes).to(toy.UTM).shapes
     assert shapely.get_num_coordinates(roof) <= 5000 and (+notes).total() == 1
     assert roof.area == pytest.approx(traced.area, rel=0.002)
 
