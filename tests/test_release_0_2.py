@@ -33,7 +33,8 @@ def released(tmp_path_factory):
         pytest.skip("this checkout lacks the release's commit")
     with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
         files.extractall(tmp_path / "release", filter="data")
-    return {"PYTHONPATH": str(tmp_path / "release" / "src")}
+    # That release fails on a processor with bf16 whose kernels are held below it.
+    return {"PYTHONPATH": str(tmp_path / "release" / "src"), "ONEDNN_MAX_CPU_ISA": "DEFAULT"}
 
 
 def test_its_project_store_models_footprints_and_sample_all_go_on(

@@ -24,7 +24,7 @@ from dwellings.geodata.image import Image
 from dwellings.geodata.vectors import read_beside, read_polygons
 from dwellings.mapping.mapper import Mapper
 from dwellings.mapping.outlines import clean_outlines
-from dwellings.mapping.windows import trimmed
+from dwellings.mapping.windows import plan_windows
 from dwellings.models.maskrcnn.decoding import Detections, MaskRcnnThresholds
 from dwellings.models.unet.decoding import Probabilities, UnetThresholds
 from dwellings.scoring.matching import self_overlaps
@@ -214,11 +214,10 @@ def test_the_probability_raster_of_far_tiles_stores_only_their_blocks(model, tmp
 
 
 def test_windows_follow_a_thin_diagonal_area():
-    strip, whole = shapely.LineString([(40, 40), (660, 660)]).buffer(20), Window(0, 0, 704, 704)
-    boxes = [window.box for window in trimmed(whole, strip, 32)]
+    strip = shapely.LineString([(40, 40), (8000, 8000)]).buffer(20)
+    boxes = [window.box for window in plan_windows(strip, 704)]
     assert shapely.union_all(boxes).contains(strip.buffer(-0.02))
-    assert shapely.union_all(boxes).area == shapely.area(boxes).sum() < 0.4 * whole.box.area
-    assert trimmed(whole, whole.box.buffer(-9), 32) == [whole]
+    assert shapely.union_all(boxes).area == shapely.area(boxes).sum() < 0.1 * strip.envelope.area
 
 
 def test_adjoining_areas_share_no_dwelling(model, scene, tmp_path):

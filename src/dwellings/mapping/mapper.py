@@ -17,7 +17,7 @@ from dwellings.geodata.vectors import CLASS
 from dwellings.mapping.outlines import clean_outlines
 from dwellings.mapping.runtime import Runtime, load_runtime
 from dwellings.mapping.stitch import WindowRoofs, stitch
-from dwellings.mapping.windows import plan_windows, trimmed
+from dwellings.mapping.windows import plan_windows
 from dwellings.models.card import INT8_GRAPH, Card, Precision, read_card
 from dwellings.models.integrity import check_integrity
 from dwellings.models.kind import Output, Thresholds
@@ -94,11 +94,7 @@ class Mapper:
         self.grid: Grid = image.grid(model.card.pixel_size_m * coarser)
         area = image.observed if within is None else image.observed & within
         self.area = mend(self.grid.to_pixels(polygonal(area)))  # in pixels
-        self.windows = [
-            part
-            for window in plan_windows(self.area, window_px)
-            for part in trimmed(window, self.area, MARGIN_PX)
-        ]
+        self.windows = plan_windows(self.area, window_px)
 
     def run(self) -> Layer:
         return self.run_with_doubtful()[0]

@@ -6,12 +6,9 @@ import numpy as np
 import shapely
 
 from dwellings.geodata.grid import Window
-from dwellings.geodata.layer import polygonal
 
 STRIDE_PX = 32  # every network's coarsest step; windows on it see a place alike
 MOST_STREAMS = 4  # windows in a network at once; each holds its activations in memory
-OVERHEAD_PX = 30_000  # a window costs as much as this many pixels, whatever its size
-WORTH_SPLITTING = 0.7
 
 
 def plan_windows(area: shapely.Geometry, size_px: int) -> list[Window]:
@@ -35,21 +32,6 @@ def plan_windows(area: shapely.Geometry, size_px: int) -> list[Window]:
         parts = shapely.get_parts(area & tile.box)
         windows += _disjoint([_around(part) for part in parts if part.area > 0.01])
     return windows
-
-
-def trimmed(window: Window, area: shapely.Geometry, margin_px: int) -> list[Window]:
-    """Smaller windows, where the area fills so little of this one that they save much work."""
-
-    def work(windows: list[Window]) -> int:
-        return sum(math.prod(each.grown(margin_px).shape) + OVERHEAD_PX for each in windows)
-
-    inside = polygonal(area & window.box)
-    if max(window.shape) <= 4 * STRIDE_PX or inside.area > WORTH_SPLITTING * window.box.area:
-        return [window]
-    half_px = math.ceil(max(window.shape) / 2 / STRIDE_PX) * STRIDE_PX
-    halves = plan_windows(inside, half_px)
-    smaller = [each for half in halves for each in trimmed(half, inside, margin_px)]
-    return smaller if work(smaller) < WORTH_SPLITTING * work([window]) else [window]
 
 
 def _around(shape: shapely.Geometry) -> Window:

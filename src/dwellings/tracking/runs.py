@@ -24,6 +24,7 @@ from dwellings.tracking.views import save_view
 
 KEY, STUDY_ID = "dwellings.key", "dwellings.study"
 DOUBLE = "dwellings.double_of"  # a run that another machine began at the same moment
+WAS_CURRENT = "dwellings.was_current"  # unlike `current`, no machine takes it back
 ATTEMPTS = 4  # MLflow refuses a row that another machine inserts at the same moment
 SILENT_MS = 600_000  # after which a running run counts as killed
 
@@ -139,9 +140,15 @@ def _fill(
 
 
 def _mark_complete(store: Store, run_id: str, results: Results, is_current: bool) -> None:
-    if is_current or STUDY_ID not in store.client.get_run(run_id).data.tags:
-        study = {STUDY: results.name, STUDY_ID: results.id, CURRENT: str(is_current).lower()}
-        store.client.log_batch(run_id, tags=entries.tags_of(study))
+    client, study = store.client, {STUDY: results.name, STUDY_ID: results.id}
+    if is_current:
+        client.log_batch(
+            run_id, tags=entries.tags_of(study | {CURRENT: "true", WAS_CURRENT: "true"})
+        )
+    elif STUDY_ID not in client.get_run(run_id).data.tags:
+        client.log_batch(run_id, tags=entries.tags_of(study | {CURRENT: "false"}))
+        if WAS_CURRENT in client.get_run(run_id).data.tags:  # by another machine, just now
+            client.set_tag(run_id, CURRENT, "true")
 
 
 def _mark_current(store: Store, study: str) -> None:
