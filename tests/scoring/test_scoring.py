@@ -125,3 +125,13 @@ def test_the_command(scene, cli):
     assert (result["reference"], result["predicted"]) == (count, count - len(range(0, count, 6)))
     assert 0.5 < result["iou"] < 0.7
     assert json.loads(cli("evaluate", *arguments, "--json", "--min-iou", 0.9))["object_f1"] == 0
+
+
+def test_tallies_from_a_score_are_those_of_the_objects_that_reach_it():
+    reference = toy.layer([box(10, 10, 10, 10), box(60, 10, 10, 10), box(60, 50, 10, 10)])
+    found = [box(200, 0, 9, 9), box(12, 10, 10, 10), box(66, 10, 10, 10), box(61, 50, 10, 10)]
+    predicted = toy.layer(found).with_fields(score=np.array([0.9, 0.3, 0.8, 0.6]))
+    scorer, levels = Scorer(reference, TILES, box(0, 0, 100, 100)), (0.2, 0.6, 0.7, 1)
+    for level, tallied in zip(levels, scorer.tallies_from(predicted, levels), strict=True):
+        alone = scorer.compare(predicted[predicted.fields["score"] >= level]).tallies
+        np.testing.assert_array_equal(tallied, alone)

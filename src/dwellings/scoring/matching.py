@@ -19,6 +19,11 @@ class Overlaps(NamedTuple):
     area: np.ndarray
     iou: np.ndarray
 
+    def of(self, is_kept: np.ndarray) -> "Overlaps":
+        """As if the first layer had only these rows."""
+        first, *others = (column[is_kept[self.first]] for column in self)
+        return Overlaps(np.cumsum(is_kept)[first] - 1, *others)
+
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> Overlaps:
     rows, others = shapely.STRtree(second).query(first)

@@ -1,5 +1,6 @@
 """What two layers agree and disagree on, tile by tile. Every metric derives from these sums."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import shapely
 
 from dwellings.geodata.layer import Layer, cut, is_point, polygonal, reproject
 from dwellings.geodata.vectors import CLASS
-from dwellings.scoring.matching import match, match_middles, overlaps, without_overlaps
+from dwellings.scoring.matching import Overlaps, match, match_middles, overlaps, without_overlaps
 
 SMALLEST_PIECE_M2 = 2.0
 COLUMNS = (
@@ -49,7 +50,7 @@ class Scorer:
         self._tiles = tiles.to(self.crs).shapes
         shapely.prepare([self._area, *self._tiles])
         self._tile_index = shapely.STRtree(self._tiles)
-        self._labels = self._on_ground(reference)
+        self._labels = self._on_ground(reference, CLASS)
         self._reference = self._labels.shapes
         self._reference_flat = without_overlaps(self._reference)
         self._reference_m2 = self._area_by_tile(self._reference_flat)
@@ -64,9 +65,18 @@ class Scorer:
         )
 
     def compare(self, prediction: Layer) -> Comparison:
-        mapped, reference = self._on_ground(prediction), self._reference
-        predicted, points = mapped.shapes, is_point(reference)
-        pairs = overlaps(predicted, reference)
+        mapped = self._on_ground(prediction, CLASS)
+        return self._compare(mapped, overlaps(mapped.shapes, self._reference))
+
+    def tallies_from(self, prediction: Layer, scores: Sequence[float]) -> list[np.ndarray]:
+        """For each score, the tallies of the objects that reach it. All share one overlay."""
+        mapped = self._on_ground(prediction, "score")
+        pairs = overlaps(mapped.shapes, self._reference)
+        chosen = (mapped.fields["score"] >= score for score in scores)
+        return [self._compare(mapped[kept], pairs.of(kept)).tallies for kept in chosen]
+
+    def _compare(self, mapped: Layer, pairs: Overlaps) -> Comparison:
+        predicted, reference, points = mapped.shapes, self._reference, is_point(self._reference)
         found, matched = match(pairs, self.min_iou)
         by_point = _match_points(predicted, reference, found, matched)
         found, matched = (
@@ -117,9 +127,10 @@ class Scorer:
             scored(self._labels, matched, self._reference_tile),
         )
 
-    def _on_ground(self, layer: Layer) -> Layer:
-        classes = {name: values for name, values in layer.fields.items() if name == CLASS}
-        near = Layer(layer.to(self.crs).shapes, self.crs, classes)
+    def _on_ground(self, layer: Layer, field: str) -> Layer:
+        """With only that field, if it has it."""
+        fields = {name: values for name, values in layer.fields.items() if name == field}
+        near = Layer(layer.to(self.crs).shapes, self.crs, fields)
         near = near[shapely.intersects(self._area, near.shapes)]
         pieces = Layer(cut(near.shapes, self._observed), self.crs, near.fields)
         # The slack keeps a hut of exactly the limit, whatever the projection's rounding.

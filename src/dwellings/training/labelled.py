@@ -34,7 +34,7 @@ def own_areas(
         if not area.is_empty:
             tiles = layer_of(area, scene.image.crs)
             count = dataset.validation_dwellings + dataset.training_dwellings * ("train" in roles)
-            if (stride := count // (MOST_DWELLINGS * len(roles))) > 1:
+            if (stride := round(count / (MOST_DWELLINGS * len(roles)))) > 1:
                 tiles = tile(area, tiles.crs, ground.split.block_m)[::stride]
             scorer = Scorer(labels_of(scene, dataset), tiles, scene.image.observed)
             areas.append(LabelledArea(scene, scorer, scorer.reach))

@@ -42,8 +42,7 @@ class Trials:
         def tally(mapper: Mapper, views: list[View], scorer: Scorer) -> list[np.ndarray]:
             # A weak network draws many specks, which are slow to outline and never count.
             found = ahead(lambda view: mapper.find(view, lowest, SMALLEST_M2), views)
-            roofs = mapper.finish(list(found), lowest)
-            return [scorer.compare(roofs[roofs.fields["score"] >= each]).tallies for each in levels]
+            return scorer.tallies_from(mapper.finish(list(found), lowest), levels)
 
         if (thresholds, shifts) not in self._known:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
