@@ -8,6 +8,8 @@ import numpy as np
 import shapely
 
 from dwellings.geodata.grid import Window
+from dwellings.geodata.threads import in_batches
+from dwellings.scoring.matching import interiors_meet, subtract
 
 EDGE_PX = 3  # a roof this near the edge of a view may go on beyond it
 LEAST_OWN = 0.45  # of a roof must be left once better views have had their part
@@ -45,14 +47,7 @@ def stitch(found: Sequence[WindowRoofs]) -> tuple[np.ndarray, np.ndarray, np.nda
         shapes[group[0]] = largest_part(joined)
         source[group[0]] = -1 - group[0]
 
-    # Of two views of a roof, the one that saw more around it wins.
-    rivals, settled = _rivals(shapes, source), set()
-    for row in sorted(rivals, key=lambda row: (-clearance[row], row)):
-        taken = [shapes[other] for other in rivals[row] if other in settled]
-        if taken:
-            left = largest_part(shapes[row] - shapely.union_all(taken))
-            shapes[row] = left if left.area > LEAST_OWN * shapes[row].area else shapely.Polygon()
-        settled.add(row)
+    shapes = _without_doubles(shapes, source, clearance)
     kept = np.flatnonzero(~shapely.is_empty(shapes))
     left, top = shapely.bounds(shapes[kept])[:, :2].T
     kept = kept[np.lexsort((left, top))]
@@ -64,20 +59,31 @@ def largest_part(shape: shapely.Geometry) -> shapely.Polygon:
     return max(parts, key=shapely.area, default=shapely.Polygon())
 
 
-def _rivals(shapes: np.ndarray, source: np.ndarray) -> dict[int, list[int]]:
-    """For each shape, the shapes from other windows that it shares area with."""
+def _rivals(shapes: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of rows from different windows that share area."""
     rows, others = shapely.STRtree(shapes).query(shapes)
     rows, others = (side[source[rows] < source[others]] for side in (rows, others))
-    meet = shapely.relate_pattern(shapes[rows], shapes[others], "T********")
-    rivals = defaultdict(list)
-    for row, other in zip(rows[meet].tolist(), others[meet].tolist(), strict=True):
-        rivals[row].append(other)
-        rivals[other].append(row)
-    return dict(rivals)
+    meet = in_batches(interiors_meet, shapes[rows], shapes[others])
+    return rows[meet], others[meet]
+
+
+def _without_doubles(shapes: np.ndarray, source: np.ndarray, clearance: np.ndarray) -> np.ndarray:
+    """Of two views of a roof, the one that saw more around it wins."""
+    rows, others = np.sort(_rivals(shapes, source), axis=0)
+    winners, losers = np.where(clearance[rows] >= clearance[others], (rows, others), (others, rows))
+    least = LEAST_OWN * shapely.area(shapes)
+    while len(losers):
+        waits = np.isin(losers, losers[np.isin(winners, losers)])  # for a winner that may yet lose
+        shapes = subtract(shapes, losers[~waits], shapes[winners[~waits]])
+        for row in np.unique(losers[~waits]):
+            left = largest_part(shapes[row]) if shapes[row].area > least[row] else shapes[row]
+            shapes[row] = left if left.area > least[row] else shapely.Polygon()
+        winners, losers = winners[waits], losers[waits]
+    return shapes
 
 
 def _parts_of_one_roof(
-    shapes: np.ndarray, rivals: dict[int, list[int]], views: np.ndarray
+    shapes: np.ndarray, pairs: tuple[np.ndarray, np.ndarray], views: np.ndarray
 ) -> list[list[int]]:
     """Groups of cut shapes that agree where both of their windows could see."""
 
@@ -85,6 +91,10 @@ def _parts_of_one_roof(
         seen = min((shapes[row] & views[other]).area, (shapes[other] & views[row]).area)
         return (shapes[row] & shapes[other]).area > 0.5 * seen
 
+    rivals = defaultdict(list)
+    for row, other in np.transpose(pairs).tolist():
+        rivals[row].append(other)
+        rivals[other].append(row)
     waiting, groups = set(rivals), []
     while waiting:
         group = [min(waiting)]

@@ -64,11 +64,15 @@ def one_to_one(rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.array(list(partner), int), np.array(list(partner.values()), int)
 
 
+def interiors_meet(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return shapely.relate_pattern(first, second, "T********")
+
+
 def self_overlaps(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of rows within one layer whose interiors meet, the lower row first."""
     rows, others = shapely.STRtree(shapes).query(shapes)
     rows, others = rows[rows < others], others[rows < others]
-    meet = shapely.relate_pattern(shapes[rows], shapes[others], "T********")
+    meet = in_batches(interiors_meet, shapes[rows], shapes[others])
     return rows[meet], others[meet]
 
 
