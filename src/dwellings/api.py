@@ -117,9 +117,8 @@ def predict(
         probability=Path(probability) if probability else None,
         cluster=ray,
         progress=progress,
-        meanwhile=partial(import_module, "pyogrio")
-        if output
-        else None,  # slow, and wanted to write
+        # It is slow to load, and wanted to write.
+        meanwhile=partial(import_module, "pyogrio") if output else None,
     )
     if output:
         footprints.write(Path(output))

@@ -409,6 +409,7 @@ def test_every_reader_takes_a_layer_and_classes(trained, scene, tmp_path, cli):
         ({"camp": "KKK", "block": "ABC"}, [], ["A", "B", "C"]),
         ({"camp": "KKK", "number": [7, 9, 12]}, [], ["7", "9", "12"]),
         ({"block": "AAB"}, [], None),
+        ({"id": [1000001.0, 1000002.0, 2.5]}, ["--block-name=id"], ["1000001", "1000002", "2.5"]),
         ({"block": "AAB"}, ["--block-name", "block"], ["A", "B"]),
         ({"block": ["A", None, None]}, ["--block-name", "block"], ["A", "unnamed 2", "unnamed 3"]),
     ],

@@ -73,7 +73,7 @@ def _names(parts: Layer, column: str | None, file: VectorFile) -> np.ndarray:
 
 def _as_name(value: Any) -> str:
     is_blank = value is None or value != value
-    return "" if is_blank else f"{value:g}" if isinstance(value, float) else str(value).strip()
+    return "" if is_blank else f"{value:.15g}" if isinstance(value, float) else str(value).strip()
 
 
 def zone_of(points: np.ndarray, zones: np.ndarray) -> np.ndarray:

@@ -66,8 +66,8 @@ def suggest(scene: Path, model: str, output: Path, cells: int, overwrite: bool) 
     write_suggestions(output, chosen, roofs)
     click.echo(
         f"Wrote {output}: {len(chosen)} cells with {len(roofs):,} outlines. Correct the layer "
-        "'dwellings' in "
-        f"each cell of 'aoi' and tick 'done'. Then save the file as {scene / 'corrected.gpkg'}."
+        "'dwellings' in each cell of 'aoi' and tick 'done'. "
+        f"Then save the file as {scene / 'corrected.gpkg'}."
     )
 
 

@@ -20,9 +20,8 @@ SITE_LAYER = "site"
 DOUBTFUL_LAYER = "doubtful"
 TEXTURE_LAYER = "texture"
 CLASS = "class"
-FEATURE = (
-    "feature number"  # if asked for, a column that tells which polygons were parts of one feature
-)
+# If asked for, a column that tells which polygons were parts of one feature
+FEATURE = "feature number"
 
 
 class VectorFile(NamedTuple):

@@ -53,9 +53,8 @@ class Gao(Schema):
 
 class Gella(Schema):
     sites: list[Name] | None = None  # None: all
-    starts: list[Start] = Field(
-        default=["imagenet", "scratch"], min_length=1
-    )  # the first is the main one
+    # The first is the main one.
+    starts: list[Start] = Field(default=["imagenet", "scratch"], min_length=1)
     finetune_pct: Percent = 20
 
 

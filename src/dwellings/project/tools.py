@@ -20,11 +20,9 @@ def run(
     project: Project, *command: str, capture: bool = False, env: dict[str, str] | None = None
 ) -> str:
     path = own_path()
+    program = shutil.which(command[0], path=path) or command[0]  # Windows ignores `env` for this
     done = subprocess.run(
-        [
-            shutil.which(command[0], path=path) or command[0],
-            *command[1:],
-        ],  # Windows ignores `env` here
+        [program, *command[1:]],
         cwd=project.root,
         env=os.environ | {"PATH": path} | (env or {}),
         stdout=subprocess.PIPE if capture else None,

@@ -105,15 +105,7 @@ def _runs_table(
     for run in runs:
         values = [run.test.get(metric) for metric in columns]
         change = over_first_model(results, run, "quality")
-        rows.append(
-            [
-                run.source,
-                run.start,
-                run.target,
-                *values,
-                change,
-            ]
-        )
+        rows.append([run.source, run.start, run.target, *values, change])
     header = [
         "Trained on",
         "Start",

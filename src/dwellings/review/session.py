@@ -1,4 +1,4 @@
-"""One review: what each of the analyst's actions does to his work."""
+"""One review: what each of the analyst's actions does to the work."""
 
 from collections.abc import Sequence
 from dataclasses import replace

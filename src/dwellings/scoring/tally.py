@@ -1,6 +1,7 @@
 """What two layers agree and disagree on, tile by tile. Every metric derives from these sums."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ class Scorer:
         self._reference_m2 = self._area_by_tile(self._reference_flat)
         self._reference_tile = self._tile_of(self._reference)
 
-    @property
+    @cached_property
     def reach(self) -> shapely.Geometry:
         """The ground to map, so that each reference object is seen whole. In the tiles' CRS."""
         crossing = self._reference[~shapely.contains(self._area, self._reference)]

@@ -20,9 +20,8 @@ class Job(Schema):
     recipe: AnyRecipe
     seed: int
     split: Split
-    datasets: list[Dataset] = Field(
-        validation_alias=AliasChoices("datasets", "lessons")
-    )  # until 0.2
+    # Release 0.2 named them lessons.
+    datasets: list[Dataset] = Field(validation_alias=AliasChoices("datasets", "lessons"))
     # For each dataset, its arrays' files. Their names are this machine's, so no job file has them.
     arrays: list[tuple[str, str, str]] = Field(default_factory=list)
     suggest_pct: float | None = None  # narrow the datasets to the cells that the base suggests

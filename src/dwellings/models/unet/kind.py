@@ -39,10 +39,8 @@ class UnetKind(Kind):
         return Probabilities(arrays[0], arrays[1] if len(arrays) > 1 else None)
 
     def check(self, recipe: UnetRecipe) -> None:
-        if recipe.encoder not in (
-            UnetRecipe.encoder,
-            GAO["encoder"],
-        ):  # torch takes seconds to load
+        # The usual ones are known to fit, and torch takes seconds to load.
+        if recipe.encoder not in (UnetRecipe.encoder, GAO["encoder"]):
             self.network(recipe)
 
     def initial_thresholds(self, recipe: UnetRecipe) -> UnetThresholds:
