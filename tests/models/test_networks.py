@@ -21,6 +21,7 @@ from dwellings.mapping.torch_runtime import TorchRuntime
 from dwellings.models.card import read_card
 from dwellings.models.kinds import KINDS, preset
 from dwellings.models.maskrcnn.muon import _orthogonal
+from dwellings.models.unet.joining import folded_join, plain_join
 
 
 def test_the_graph_has_run_once_before_threads_share_it(trained, monkeypatch):
@@ -186,3 +187,17 @@ def test_muon_evens_out_a_matrix_and_keeps_its_directions(shape):
     along = left.T @ _orthogonal(uneven) @ right.T
     assert torch.allclose(along, along.diag().diag(), atol=1e-3)
     assert along.diag().min() > 0.6 and along.diag().max() < 1.25
+
+
+@pytest.mark.parametrize("skip_channels", [0, 5])
+def test_the_folded_join_is_the_plain_one(skip_channels):
+    convolution = torch.nn.Conv2d(4 + skip_channels, 3, 3, padding=1, bias=False).double()
+    coarse = torch.randn(2, 4, 5, 6, dtype=torch.double, requires_grad=True)
+    skip = torch.randn(2, skip_channels, 10, 12, dtype=torch.double) if skip_channels else None
+    results = []
+    for join in (plain_join, folded_join):
+        joined = join(convolution, coarse, skip)
+        results.append(
+            [joined, *torch.autograd.grad(joined.sin().sum(), [coarse, convolution.weight])]
+        )
+    torch.testing.assert_close(*results)

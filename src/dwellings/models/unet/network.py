@@ -12,6 +12,7 @@ from torch.nn import functional
 from dwellings.errors import DwellingsError
 from dwellings.models.encoders import encoder_config, pixel_statistics
 from dwellings.models.network import WEIGHT_DECAY, Network, class_loss
+from dwellings.models.unet.joining import folded_join, plain_join
 from dwellings.models.unet.loss import unet_loss
 from dwellings.models.unet.recipe import UnetRecipe
 from dwellings.models.weights import imagenet_weights, load_strictly
@@ -51,11 +52,14 @@ class Unet(Network):
     def _decoded(self, pixels: Tensor) -> Tensor:
         features = self.net.encoder((pixels - self.mean) / self.std)
         coarse = features[-1]
+        # It pays in fp32, and only at widths that fill the processor's registers.
+        is_folded = self.training and not torch.is_autocast_enabled(pixels.device.type)
+        is_folded &= not any(width % 16 for width in self.recipe.decoder)
         # smp's decoder reads each size off a feature map. OpenVINO gets such a graph wrong in int8.
         for block, skip in zip_longest(self.net.decoder.blocks, features[-2:0:-1]):
-            finer = functional.interpolate(coarse, scale_factor=2.0)
-            joined = finer if skip is None else torch.cat([finer, skip], dim=1)
-            coarse = block.conv2(block.conv1(joined))
+            convolution, norm, activation = block.conv1
+            joined = (folded_join if is_folded else plain_join)(convolution, coarse, skip)
+            coarse = block.conv2(activation(norm(joined)))
         return coarse
 
     def loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
