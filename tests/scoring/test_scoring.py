@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import shapely
 import toy
 from toy import box
 
+from dwellings.scoring.matching import self_overlaps, without_overlaps
 from dwellings.scoring.metrics import interval, object_scores, pooled_scores, scores
 from dwellings.scoring.tally import Scorer
 
@@ -135,3 +137,12 @@ def test_tallies_from_a_score_are_those_of_the_objects_that_reach_it():
     for level, tallied in zip(levels, scorer.tallies_from(predicted, levels), strict=True):
         alone = scorer.compare(predicted[predicted.fields["score"] >= level]).tallies
         np.testing.assert_array_equal(tallied, alone)
+
+
+def test_a_blot_gives_way_to_many_specks():
+    blot = shapely.box(0, 0, 50, 50)
+    inside = [shapely.box(x, 10, x + 2, 12) for x in range(1, 40, 4)]
+    touching, apart = shapely.box(50, 0, 52, 2), shapely.box(60, 0, 62, 2)
+    shapes = np.array([*inside, touching, blot, apart])
+    assert sorted(zip(*self_overlaps(shapes), strict=True)) == [(n, 11) for n in range(10)]
+    assert shapely.area(without_overlaps(shapes)).tolist() == [4] * 11 + [2460, 4]

@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 
 from dwellings.geodata.grid import Window
-from dwellings.geodata.threads import in_batches
 from dwellings.scoring.matching import interiors_meet, subtract
 
 EDGE_PX = 3  # a roof this near the edge of a view may go on beyond it
@@ -63,7 +62,7 @@ def _rivals(shapes: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndar
     """Pairs of rows from different windows that share area."""
     rows, others = shapely.STRtree(shapes).query(shapes)
     rows, others = (side[source[rows] < source[others]] for side in (rows, others))
-    meet = in_batches(interiors_meet, shapes[rows], shapes[others])
+    meet = interiors_meet(shapes[rows], shapes[others])
     return rows[meet], others[meet]
 
 

@@ -1,5 +1,6 @@
 """Which polygons of two layers are the same object. Shapes lie in one plane."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import shapely
 from dwellings.geodata.threads import in_batches
 
 NEAR_M = 1.5
+FEW_OBSTACLES = 4  # in one shape; more are joined, and taken from it at once
 
 
 class Overlaps(NamedTuple):
@@ -65,14 +67,14 @@ def one_to_one(rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def interiors_meet(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return shapely.relate_pattern(first, second, "T********")
+    return in_batches(partial(shapely.relate_pattern, pattern="T********"), first, second)
 
 
 def self_overlaps(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of rows within one layer whose interiors meet, the lower row first."""
     rows, others = shapely.STRtree(shapes).query(shapes)
     rows, others = rows[rows < others], others[rows < others]
-    meet = in_batches(interiors_meet, shapes[rows], shapes[others])
+    meet = interiors_meet(shapes[rows], shapes[others])
     return rows[meet], others[meet]
 
 
@@ -84,7 +86,10 @@ def without_overlaps(shapes: np.ndarray) -> np.ndarray:
 
 def subtract(shapes: np.ndarray, rows: np.ndarray, obstacles: np.ndarray) -> np.ndarray:
     """Each obstacle taken from the shape in its row. A row may have several."""
-    shapes = shapes.copy()
+    shapes, is_crowded = shapes.copy(), np.bincount(rows, minlength=1) > FEW_OBSTACLES
+    for row in np.flatnonzero(is_crowded):
+        shapes[row] -= shapely.union_all(obstacles[rows == row])
+    rows, obstacles = rows[~is_crowded[rows]], obstacles[~is_crowded[rows]]
     while len(rows):
         turn, first = np.unique(rows, return_index=True)
         shapes[turn] = in_batches(shapely.difference, shapes[turn], obstacles[first])
