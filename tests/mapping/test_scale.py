@@ -77,3 +77,4 @@ def test_trainings_side_by_side_are_recorded_by_dvc(project):
         f"train@{OBIA}",
     ]
     assert json.loads(run(project, "dvc", "status", "--json")) == {}
+    assert stages_run(run(project, "dwellings", "repro")) == []

@@ -1,5 +1,6 @@
 """Runs the study's independent stages side by side, each through DVC, which records it."""
 
+import json
 import os
 import queue
 import shutil
@@ -39,11 +40,14 @@ def repro_in_parallel(project: Project, jobs: int | None, run_stage: Command) ->
         # A GPU's data loaders start processes of their own, and its trainings are not short.
         warm = {} if gpus else stack.enter_context(warm_starts(run_stage, threads))
         dvc(project, "repro", "prepare")
+        # Asked once, since each call of DVC takes seconds.
+        changed = json.loads(dvc(project, "status", "--json", capture=True)).keys()
+        due = [name for name in longest_first if changed & stages.chain(name)]
         for number in range(jobs):
             own = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
             seats.put(threads | warm | own)
         with ThreadPoolExecutor(jobs) as pool:
-            list(pool.map(study, longest_first))
+            list(pool.map(study, due))
     dvc(project, "repro")
 
 
