@@ -20,4 +20,6 @@ def folded_join(convolution: nn.Conv2d, coarse: Tensor, skip: Tensor | None) -> 
     total = functional.conv_transpose2d(
         coarse, folded.flip(2, 3).transpose(0, 1), stride=2, padding=1
     )
-    return total if skip is None else total + functional.conv2d(skip, for_skip, padding=1)
+    if skip is None or not skip.shape[1]:  # ConvNeXt's first stage has no channels
+        return total
+    return total + functional.conv2d(skip, for_skip, padding=1)
