@@ -122,6 +122,14 @@ class TestBothKinds:
         ids[10:40, 10:40], ids[19:31, 19:31] = 1, 0
         assert shapely.get_num_interior_rings(mapped(ids, tmp_path, network).shapes).tolist() == [1]
 
+    def test_pinholes_close_in_a_roof_over_many_windows(self, network, tmp_path):
+        ids = np.zeros((64, SIDE), int)
+        ids[10:50, 10:290] = 1
+        ids[15:45:29, 16:285:7], ids[20:40, 90:210] = 0, 0  # pinholes, and a courtyard
+        shapes = mapped(ids, tmp_path, network, 64).shapes
+        assert shapely.get_num_interior_rings(shapes).tolist() == [1]
+        assert shapes[0].area == pytest.approx((40 * 280 - 20 * 120) / 4, rel=0.002)
+
     def test_diagonal_pixels_give_valid_polygons(self, network, tmp_path):
         ids = (np.random.default_rng(0).random((96, 96)) < 0.6).astype(int)
         shapes = mapped(ids, tmp_path, network).shapes

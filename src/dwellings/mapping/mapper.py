@@ -14,7 +14,7 @@ from dwellings.geodata.grid import Grid, Window, cover, polygonise
 from dwellings.geodata.image import Image
 from dwellings.geodata.layer import Layer, mend, polygonal
 from dwellings.geodata.vectors import CLASS
-from dwellings.mapping.outlines import clean_outlines
+from dwellings.mapping.outlines import clean_outlines, without_pinholes
 from dwellings.mapping.runtime import Runtime, load_runtime
 from dwellings.mapping.stitch import WindowRoofs, stitch
 from dwellings.mapping.windows import plan_windows
@@ -136,9 +136,9 @@ class Mapper:
         by_size = np.argsort(-shapely.area(shapes), kind="stable")
         kept = by_size[np.unique(numbers[by_size], return_index=True)[1]]
         classes = view.output.classes(ids) if self.classes else np.zeros(len(scores), int)
-        return WindowRoofs(
-            view.window, seen, shapes[kept], *(each[numbers[kept]] for each in (scores, classes))
-        )
+        # Before stitching, whose overlays would take minutes on a blot with thousands of holes.
+        shapes, numbers = without_pinholes(shapes[kept]), numbers[kept]
+        return WindowRoofs(view.window, seen, shapes, scores[numbers], classes[numbers])
 
     def finish(self, found: Sequence[WindowRoofs], thresholds: Thresholds | None = None) -> Layer:
         """Footprints in the image's CRS, with their `score`, and `class` if the model has any."""

@@ -21,12 +21,19 @@ def clean_outlines(shapes: np.ndarray) -> np.ndarray:
     return _parted(in_batches(_fitted, shapes), shapely.area(shapes))
 
 
+def without_pinholes(shapes: np.ndarray) -> np.ndarray:
+    """Row for row, with only the holes that are large enough to be courtyards."""
+    shapes, holed = shapes.copy(), np.flatnonzero(shapely.get_num_interior_rings(shapes))
+    rings, owners = shapely.get_rings(shapes[holed], return_index=True)
+    is_outer = np.diff(owners, prepend=-1) > 0
+    kept = is_outer | (shapely.area(shapely.polygons(rings)) >= SMALLEST_COURTYARD_PX)
+    shapes[holed] = shapely.polygons(rings[kept], indices=owners[kept])
+    return shapes
+
+
 def _fitted(shapes: np.ndarray) -> np.ndarray:
-    shapes = shapely.normalize(shapes)  # what simplifying keeps depends on where a ring starts
-    for row in np.flatnonzero(shapely.get_num_interior_rings(shapes)):
-        rings = shapes[row].interiors
-        yards = [ring for ring in rings if shapely.Polygon(ring).area >= SMALLEST_COURTYARD_PX]
-        shapes[row] = shapely.Polygon(shapes[row].exterior, yards)
+    # What simplifying keeps depends on where a ring starts.
+    shapes = shapely.normalize(without_pinholes(shapes))
     areas = shapely.area(shapes)
     centres = shapely.get_coordinates(shapely.centroid(shapes))
     smooth = _smooth(shapes)

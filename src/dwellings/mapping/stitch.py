@@ -46,7 +46,9 @@ def stitch(found: Sequence[WindowRoofs]) -> tuple[np.ndarray, np.ndarray, np.nda
         shapes[group[0]] = largest_part(joined)
         source[group[0]] = -1 - group[0]
 
-    shapes = _without_doubles(shapes, source, clearance)
+    # Views overlap by two margins. Only one window saw a roof that lies further in.
+    shared = clearance < 2 * (windows - views)[:, 0]
+    shapes[shared] = _without_doubles(shapes[shared], source[shared], clearance[shared])
     kept = np.flatnonzero(~shapely.is_empty(shapes))
     left, top = shapely.bounds(shapes[kept])[:, :2].T
     kept = kept[np.lexsort((left, top))]
