@@ -54,13 +54,17 @@ def geoai(image: str) -> None:
 def detectron(image: str, folder: str) -> None:
     """Detectron2's own inference in fp32 over 256 px tiles, on the pixels that we map."""
     import torch
+    from detectron2.modeling import build_roi_heads
 
     from dwellings.geodata.image import Image
     from dwellings.models.card import WEIGHTS, read_card
+    from dwellings.models.maskrcnn.config import detectron_config
     from dwellings.models.weights_file import load_weights
 
     card, scene = read_card(Path(folder)), Image([Path(image)])
     network = load_weights(card.kind.network(card.recipe), Path(folder, WEIGHTS)).net.eval()
+    own = build_roi_heads(detectron_config(card.recipe), network.backbone.output_shape())
+    network.roi_heads.box_pooler, network.roi_heads.mask_pooler = own.box_pooler, own.mask_pooler
     network.roi_heads.box_predictor.test_score_thresh = card.thresholds.confidence
     grid = scene.grid(card.pixel_size_m)
     pixels = torch.from_numpy(scene.read(grid, grid.window)[0]).permute(2, 0, 1)

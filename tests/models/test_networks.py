@@ -12,6 +12,7 @@ import toy
 from conftest import OUR_KINDS, needs_detectron
 from networks import build_network, load_network
 from safetensors.torch import save_file
+from torchvision.ops import nms
 
 import dwellings
 from dwellings import DwellingsError
@@ -21,6 +22,7 @@ from dwellings.mapping.torch_runtime import TorchRuntime
 from dwellings.models.card import read_card
 from dwellings.models.kinds import KINDS, preset
 from dwellings.models.maskrcnn.muon import _orthogonal
+from dwellings.models.maskrcnn.proposals import MOST_IOU, thinned
 from dwellings.models.unet.joining import folded_join, plain_join
 
 
@@ -48,6 +50,40 @@ def test_folding_the_batch_norms_changes_nothing(trained):
         network.prepare_for_mapping()
         torch.testing.assert_close(network.boxes(pixels)[0], before, rtol=1e-3, atol=1e-3)
     assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in network.modules())
+
+
+def random_boxes(count, size_px, longest_px):
+    torch.manual_seed(count)
+    middles, sides = torch.rand(count, 2) * torch.tensor(size_px), torch.rand(count, 2) * longest_px
+    corners = torch.cat([middles - sides / 2, middles + sides / 2], dim=1)
+    return corners.clamp(min=0).minimum(torch.tensor(size_px * 2))
+
+
+@needs_detectron
+@pytest.mark.parametrize("pooler", ["box_pooler", "mask_pooler"])
+@pytest.mark.parametrize("counts", [(40, 0, 7), (0,)])
+def test_regions_are_pooled_as_detectron_pools_them(pooler, counts):
+    from detectron2.modeling import build_model
+    from detectron2.structures import Boxes
+
+    from dwellings.models.maskrcnn.config import detectron_config
+
+    recipe = preset("maskrcnn", anchors_px=(10, 16, 24), proposals=64, channels=16)
+    boxes = [Boxes(random_boxes(count, (96, 64), 50)) for count in counts]
+    level = torch.randn(len(counts), 16, 16, 24, requires_grad=True)
+    results = []
+    for model in (build_network(recipe).net, build_model(detectron_config(recipe))):
+        pooled = getattr(model.roi_heads, pooler)([level], boxes)
+        results.append((pooled, torch.autograd.grad(pooled.square().sum() + level.sum(), level)))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("count", [0, 1, 8000])
+def test_thinning_by_cells_keeps_what_one_suppression_would(count):
+    proposals, objectness = random_boxes(count, (300, 200), 40), torch.randn(count)
+    kept = nms(proposals, objectness, MOST_IOU).sort().values
+    assert len(kept) < 0.9 * count or count < 2
+    assert torch.equal(thinned(proposals, objectness), proposals[kept])
 
 
 @pytest.mark.parametrize("kind", OUR_KINDS)

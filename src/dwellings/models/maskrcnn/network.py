@@ -14,11 +14,13 @@ from detectron2.structures import BitMasks, Boxes, ImageList, Instances
 from detectron2.utils.events import EventStorage
 from torch import Tensor
 from torch.nn.utils import fuse_conv_bn_weights
-from torchvision.ops import clip_boxes_to_image, nms
+from torchvision.ops import clip_boxes_to_image
 
 from dwellings.errors import DwellingsError
 from dwellings.models.maskrcnn.config import detectron_config
 from dwellings.models.maskrcnn.muon import Muon
+from dwellings.models.maskrcnn.pooling import GridPooler
+from dwellings.models.maskrcnn.proposals import thinned
 from dwellings.models.maskrcnn.recipe import MaskRcnnRecipe
 from dwellings.models.maskrcnn.suppression import select
 from dwellings.models.network import WEIGHT_DECAY, Network, class_loss
@@ -31,7 +33,6 @@ COCO_FILES = {
     "resnet101": "mask_rcnn_R_101_FPN_3x/138205316/model_final_a3ec72.pkl",
 }
 LOWEST_OBJECTNESS = -1.5  # a logit. Proposals are chosen by it, not by rank, so none is capped.
-PROPOSAL_NMS = 0.7
 REGIONS_AT_ONCE = 512
 SMALLEST_INSTANCE_PX = 6
 PRETRAINED_LR_SCALE = 0.3  # of the learning rate, so that the backbone keeps what it knows
@@ -53,6 +54,10 @@ class MaskRcnn(Network):
         if not recipe.follows_paper:
             self.net.backbone.top_block = None  # its level serves objects larger than any roof
             self.net.backbone._out_features.pop()
+            heads = self.net.roi_heads
+            stride_px = self.net.backbone.output_shape()[heads.box_in_features[0]].stride
+            heads.box_pooler = GridPooler(heads.box_pooler.output_size[0], stride_px)
+            heads.mask_pooler = GridPooler(heads.mask_pooler.output_size[0], stride_px)
             if recipe.start == "imagenet":  # edges and colours are alike everywhere, and dear
                 for stage in (self.net.backbone.bottom_up.stem, self.net.backbone.bottom_up.res2):
                     stage.requires_grad_(False)
@@ -61,6 +66,13 @@ class MaskRcnn(Network):
         ordered = pixels.flip(1) if self.recipe.start == "coco" else pixels
         standard = (ordered - self.net.pixel_mean) / self.net.pixel_std
         return self.net.backbone(standard.contiguous(memory_format=torch.channels_last))
+
+    def _for_pooling(self, features: dict[str, Tensor]) -> dict[str, Tensor]:
+        """As the poolers read them, or they would convert every level again for each call."""
+        layout = torch.contiguous_format if self.recipe.follows_paper else torch.channels_last
+        return {
+            name: each.float().contiguous(memory_format=layout) for name, each in features.items()
+        }
 
     def loss(self, pixels: Tensor, ids: Tensor) -> Tensor:
         return torch.stack(list(self._losses(pixels, ids).values())).sum()
@@ -78,7 +90,7 @@ class MaskRcnn(Network):
         truth = [_instances(patch) for patch in ids]
         with EventStorage():
             proposals, losses = self.net.proposal_generator(images, features, truth)
-            pooled_from = _for_pooling(features)
+            pooled_from = self._for_pooling(features)
             losses |= self.net.roi_heads(images, pooled_from, proposals, truth)[1]
         if self.class_head:
             levels = [pooled_from[name] for name in self.net.roi_heads.box_in_features]
@@ -129,10 +141,10 @@ class MaskRcnn(Network):
         likely = objectness > LOWEST_OBJECTNESS
         proposals = rpn.box2box_transform.apply_deltas(shifts[likely], anchors[likely])
         proposals = clip_boxes_to_image(proposals, size)
-        proposals = proposals[nms(proposals, objectness[likely], PROPOSAL_NMS)]
+        proposals = thinned(proposals, objectness[likely])
 
         pooled_from = list(
-            _for_pooling({name: features[name] for name in heads.box_in_features}).values()
+            self._for_pooling({name: features[name] for name in heads.box_in_features}).values()
         )
         boxes, scores = [], []
         for some in proposals.split(REGIONS_AT_ONCE):
@@ -185,11 +197,6 @@ class MaskRcnn(Network):
         elif recipe.start == "coco":
             file = Path(recipe.weights) if recipe.weights else _download_coco(recipe.architecture)
             load_strictly(self.net, zoo_weights(file), str(file), fresh=CLASS_LAYERS)
-
-
-def _for_pooling(features: dict[str, Tensor]) -> dict[str, Tensor]:
-    """RoIAlign would otherwise convert every level again for each call."""
-    return {name: level.float().contiguous() for name, level in features.items()}
 
 
 def _instances(ids: Tensor) -> Instances:
