@@ -33,7 +33,7 @@ COCO_FILES = {
     "resnet101": "mask_rcnn_R_101_FPN_3x/138205316/model_final_a3ec72.pkl",
 }
 LOWEST_OBJECTNESS = -1.5  # a logit. Proposals are chosen by it, not by rank, so none is capped.
-REGIONS_AT_ONCE = 512
+REGIONS_AT_ONCE = 256  # with more, the allocator gives each tensor fresh pages, which is slow
 SMALLEST_INSTANCE_PX = 6
 PRETRAINED_LR_SCALE = 0.3  # of the learning rate, so that the backbone keeps what it knows
 
