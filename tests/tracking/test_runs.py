@@ -1,6 +1,7 @@
 """What MLflow shows of a study, and of single trainings."""
 
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -68,20 +69,25 @@ def test_the_trials_end_on_the_chosen_one(project):
     assert "tuning.png" in [file.path for file in client.list_artifacts(manual.info.run_id)]
 
 
-def test_a_rebuilt_store_has_the_live_runs_curves_and_times(project, cli):
-    def described():
-        manual, client = mlflow_runs(project)["north-dry OCOS manual"], Store(project).client
+def test_a_rebuilt_store_has_the_live_runs_curves_and_times(project, cli, monkeypatch):
+    def described(root):
+        manual, client = mlflow_runs(root)["north-dry OCOS manual"], Store(root).client
         losses = client.get_metric_history(manual.info.run_id, "training_loss")
         return manual, [(each.step, each.value, each.timestamp) for each in losses]
 
-    watched, curve = described()
+    watched, curve = described(project)
     assert len(Store(project).runs({})) == 3  # evaluation completed the live runs
     assert watched.data.metrics["system/system_memory_usage_megabytes"] > 0
-    (project / "mlflow.db").unlink()
+    # Elsewhere, since MLflow would go on reading a deleted store through its open connection.
+    bare = shutil.copytree(project, project.with_name("bare"))
+    (bare / "mlflow.db").unlink()
+    monkeypatch.chdir(bare)
     cli("stage", "register")
-    rebuilt, again = described()
+    rebuilt, again = described(bare)
+    assert rebuilt.info.run_id != watched.info.run_id
     assert len(curve) == 10 and again == curve and rebuilt.data.params == watched.data.params
     assert rebuilt.info.end_time == watched.info.end_time
+    assert watched.info.start_time <= rebuilt.info.start_time  # however late MLflow answered
     took = rebuilt.info.end_time - rebuilt.info.start_time
     assert took / 1000 == pytest.approx(rebuilt.data.metrics["seconds"], abs=1)
 

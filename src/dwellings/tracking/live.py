@@ -38,6 +38,7 @@ class Follower(Thread):
         self.has_failed = False
         self._ended, self._status = Event(), "FINISHED"
         self._sent = self._sampled = self._samples = 0
+        self._began = entries.now_ms()  # MLflow may answer much later
 
     def end(self, status: str) -> None:
         self._status = status
@@ -69,7 +70,8 @@ class Follower(Thread):
             store.client.update_run(run_id, "RUNNING")
         else:
             tags = {TRAINING: key, STUDY: IN_PROGRESS, CURRENT: "true", CELL: self._cell}
-            run_id = store.new_run(self._title, tags, entries.span_of(self._curves())[0])
+            start = min(self._began, entries.span_of(self._curves())[0])
+            run_id = store.new_run(self._title, tags, start)
         settings = entries.settings_of(job.recipe, bool(base), job.seed, job.split.model_dump())
         store.client.log_batch(
             run_id,
